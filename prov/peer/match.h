@@ -5,61 +5,69 @@
  * Programs use few patterns, so each gets a hash table from key to a queue.
  * A message looks in every pattern's table and takes the receive that was
  * posted first. Unexpected messages are indexed under the patterns that have
- * been asked for, up to PEER_MATCH_INDEXES; further patterns scan.
+ * been asked for since their queue was last empty, up to PEER_MATCH_INDEXES;
+ * further patterns scan.
  *
  * The caller owns the entries and embeds them in its own structures.
  */
 #ifndef PEER_MATCH_H
 #define PEER_MATCH_H
 
-#include <rdma/fabric.h>
-
-#include "base/util.h"
+#include "peer/table.h"
 
 #define PEER_MATCH_INDEXES 4
-
-struct peer_match_link {
-	struct peer_match_link *next, *prev;
-};
 
 struct peer_pattern;
 
 struct peer_posted {
-	uint64_t tag;
+	union {
+		struct {
+			uint64_t tag;
+			fi_addr_t source; /* FI_ADDR_UNSPEC takes any */
+		};
+		struct peer_key key;
+	};
 	uint64_t ignore;
-	fi_addr_t source; /* FI_ADDR_UNSPEC takes any */
 
-	struct peer_match_link link;
+	struct peer_link link;
 	struct peer_pattern *pattern;
 	uint64_t order;
 };
 
 struct peer_unexpected {
-	uint64_t tag;
-	fi_addr_t source; /* FI_ADDR_NOTAVAIL suits only any-source receives */
+	union {
+		struct {
+			uint64_t tag;
+			/* FI_ADDR_NOTAVAIL suits only any-source receives. */
+			fi_addr_t source;
+		};
+		struct peer_key key;
+	};
 
 	TAILQ_ENTRY(peer_unexpected) arrival;
-	struct peer_match_link links[PEER_MATCH_INDEXES];
+	struct peer_link links[PEER_MATCH_INDEXES];
 };
 
 struct peer_match {
-	struct peer_pattern *patterns;
+	struct peer_pattern *patterns;	    /* those with receives posted */
+	struct peer_pattern *idle_patterns; /* the last emptied comes first */
+	unsigned int idle_count;
 	uint64_t next_order;
 	TAILQ_HEAD(, peer_unexpected) arrivals;
-	struct peer_pattern *indexes[PEER_MATCH_INDEXES];
+	unsigned int index_count;
+	struct peer_table indexes[PEER_MATCH_INDEXES];
 };
 
 void peer_match_init(struct peer_match *match);
 void peer_match_close(struct peer_match *match);
 
-/* Returns -FI_ENOMEM, with nothing changed, if a table cannot grow. */
+/* Returns -FI_ENOMEM, with nothing changed, if a new pattern finds no room. */
 int peer_match_post(struct peer_match *match, struct peer_posted *posted);
 void peer_match_unpost(struct peer_match *match, struct peer_posted *posted);
 /* The earliest receive that takes such a message. It stays posted. */
 struct peer_posted *peer_match_find_posted(struct peer_match *match,
 					   fi_addr_t source, uint64_t tag);
 
-/* Never fails: an index that cannot grow is dropped, and rebuilt later. */
 void peer_match_queue(struct peer_match *match, struct peer_unexpected *msg);
 void peer_match_dequeue(struct peer_match *match, struct peer_unexpected *msg);
 /* The earliest message that such a receive takes. It stays queued. */
