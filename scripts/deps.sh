@@ -148,7 +148,7 @@ build_libfabric() {
 build_fabtests() {
 	build_and_install "$DEPS/libfabric-source/fabtests" \
 		--prefix="$DEPS/fabtests" --with-libfabric="$LIBFABRIC_PREFIX" \
-		--disable-{efa,lpp} --without-{cuda,ze,rocr}
+		--disable-{efa,lpp}
 }
 
 create_newest_stack() {
