@@ -1,0 +1,85 @@
+"""What linkx's figures are held to."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from model import METRICS, RowResult
+
+COMPARISONS = {"<": operator.lt, "<=": operator.le, ">=": operator.ge}
+
+
+class Reference(NamedTuple):
+    """Finds the figure that a target is relative to, by case and metric."""
+
+    name: str
+    find: Callable[[RowResult, str, str], float | None]
+
+
+def best_of(*rivals: str) -> Reference:
+    def find(result: RowResult, case: str, metric: str) -> float | None:
+        medians = (result.median(case, rival, metric) for rival in rivals)
+        best = max if METRICS[metric].higher_is_better else min
+        return best((m for m in medians if m is not None), default=None)
+
+    return Reference(rivals[0] if len(rivals) == 1 else "the best rival", find)
+
+
+def linkx_at(case: str) -> Reference:
+    return Reference(
+        f"linkx at {case}",
+        lambda result, _, metric: result.median(case, "linkx", metric),
+    )
+
+
+RAIL_SUM = Reference("the rails' sum", lambda result, *_: result.rail_sum_mb_per_s)
+
+
+class Verdict(NamedTuple):
+    demand: str
+    achieved: str
+    # None when a figure that it depends on was not measured.
+    holds: bool | None
+
+
+@dataclass(frozen=True)
+class Target:
+    """metric COMPARISON amount x reference + margin, or an amount alone."""
+
+    metric: str
+    comparison: str
+    amount: float
+    reference: Reference | None = None
+    margin: float = 0
+    subject: str = "linkx"
+    only_case: str | None = None
+
+    def demand(self) -> str:
+        unit = METRICS[self.metric].unit
+        start = f"{self.subject} {self.comparison}"
+        if not self.reference:
+            return f"{start} {self.amount:g} {unit}"
+        if self.margin:
+            return f"{start} {self.reference.name} + {self.margin:g} {unit}"
+        return f"{start} {self.amount:.3g} x {self.reference.name}"
+
+    def judge(self, result: RowResult, case: str) -> Verdict | None:
+        outcome = result.outcomes[case].get(self.subject)
+        if not outcome or self.only_case not in (None, case):
+            return None
+        if outcome.problem:
+            return Verdict(self.demand(), outcome.problem.status, False)
+        figure = outcome.median(self.metric)
+        base = self.reference.find(result, case, self.metric) if self.reference else 1
+        if figure is None or not base:
+            return Verdict(self.demand(), "nothing to compare with", None)
+        if self.margin:
+            achieved = f"{figure - base:+.3f}"
+        else:
+            achieved = f"{figure / base:.3f} x" if self.reference else f"{figure:.5g}"
+        limit = self.amount * base + self.margin
+        holds = COMPARISONS[self.comparison](figure, limit)
+        return Verdict(self.demand(), achieved, holds)
