@@ -17,6 +17,9 @@
 /* The version of the interface that linkx speaks to its rails. */
 #define LX_RAIL_API FI_VERSION(2, 1)
 
+/* Whether this libfabric has the provider at all, hidden or not. */
+bool lx_lookup_has_provider(enum lx_rail_kind kind);
+
 /*
  * That provider's entries for the hints, and no other's, ready for fi_fabric.
  * Sets the provider's name in the hints.
