@@ -1,0 +1,20 @@
+/* The attributes that linkx offers, and how hints narrow them. */
+#ifndef LX_OFFER_H
+#define LX_OFFER_H
+
+#include <rdma/fabric.h>
+
+#include "linkx/topo/problem.h"
+
+#define LX_FABRIC_NAME "linkx"
+/* The top bit marks a provider's own protocol; the rest spells "LX". */
+#define LX_PROTO 0x80004c58U
+
+/*
+ * An entry that honours the hints, so far without a domain name or addresses.
+ * Returns -FI_EINVAL, with the reason, if linkx cannot honour them.
+ */
+int lx_offer(bool as_sockets, uint32_t version, const struct fi_info *hints,
+	     struct fi_info **entry, struct lx_problem *problem);
+
+#endif
