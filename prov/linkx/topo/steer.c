@@ -2,23 +2,55 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include <hwloc/glibc-sched.h>
+#include <hwloc/linux.h>
 #include <rdma/fi_errno.h>
 
 #include "base/log.h"
 
-static hwloc_obj_t find_device(hwloc_topology_t topology, const char *name)
+static hwloc_obj_t home_in_topology(hwloc_topology_t topology, const char *name)
 {
 	hwloc_obj_t device = NULL;
 
 	while ((device = hwloc_get_next_osdev(topology, device)))
 		if (device->name && !strcmp(device->name, name))
-			break;
-	return device;
+			return hwloc_get_non_io_ancestor_obj(topology, device);
+	return NULL;
+}
+
+/* A virtio device lies one level below its PCI function. */
+static hwloc_obj_t home_in_sysfs(hwloc_topology_t topology, const char *class,
+				 const char *name)
+{
+	static const char *const functions[] = { "device", "device/.." };
+	hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+	hwloc_obj_t home = NULL;
+	char path[256];
+
+	for (size_t i = 0; i < ARRAY_SIZE(functions) && cpus && !home; i++) {
+		snprintf(path, sizeof(path), "/sys/class/%s/%s/%s/local_cpus",
+			 class, name, functions[i]);
+		if (!hwloc_linux_read_path_as_cpumask(path, cpus))
+			home = hwloc_get_obj_covering_cpuset(topology, cpus);
+	}
+	hwloc_bitmap_free(cpus);
+	return home;
+}
+
+/* The object that holds the CPUs beside a device, or NULL. */
+static hwloc_obj_t home_of(hwloc_topology_t topology, const char *class,
+			   const char *name)
+{
+	hwloc_obj_t home = home_in_topology(topology, name);
+
+	if (!home && *name && hwloc_topology_is_thissystem(topology))
+		home = home_in_sysfs(topology, class, name);
+	return home;
 }
 
 /*
@@ -28,19 +60,17 @@ static hwloc_obj_t find_device(hwloc_topology_t topology, const char *name)
 static unsigned int distance_to(const struct lx_rail_spec *rail,
 				const struct lx_place *place)
 {
-	hwloc_obj_t obj = find_device(place->topology, rail->device);
+	hwloc_obj_t obj = home_of(place->topology, "infiniband", rail->device);
 	unsigned int distance = 0;
 
 	if (!obj)
-		obj = find_device(place->topology, rail->iface);
-	if (!obj)
-		return 0;
-	obj = hwloc_get_non_io_ancestor_obj(place->topology, obj);
-	for (;
-	     obj->parent && !hwloc_bitmap_intersects(obj->cpuset, place->cpus);
-	     obj = obj->parent)
-		distance +=
-			!hwloc_bitmap_isequal(obj->cpuset, obj->parent->cpuset);
+		obj = home_of(place->topology, "net", rail->iface);
+	while (obj && obj->parent &&
+	       !hwloc_bitmap_intersects(obj->cpuset, place->cpus)) {
+		if (!hwloc_bitmap_isequal(obj->cpuset, obj->parent->cpuset))
+			distance++;
+		obj = obj->parent;
+	}
 	return distance;
 }
 
@@ -153,25 +183,21 @@ static hwloc_topology_t machine;
 
 static void load_machine(void)
 {
-	/* These are slow, and Linux's own component finds the NICs. */
-	static const char *const unwanted[] = { "x86",	"pci",	    "opencl",
-						"gl",	"cuda",	    "nvml",
-						"rsmi", "levelzero" };
-
 	if (hwloc_topology_init(&machine)) {
 		machine = NULL;
 		return;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(unwanted); i++)
-		hwloc_topology_set_components(
-			machine, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
-			unwanted[i]);
+	/* It would move this thread to every CPU in turn. */
+	hwloc_topology_set_components(
+		machine, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
 	hwloc_topology_set_flags(machine,
 				 HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
 	hwloc_topology_set_cache_types_filter(machine,
 					      HWLOC_TYPE_FILTER_KEEP_NONE);
-	hwloc_topology_set_io_types_filter(machine,
-					   HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+	/* Scanning a live PCI bus takes milliseconds for each function. */
+	if (getenv("HWLOC_XMLFILE"))
+		hwloc_topology_set_io_types_filter(machine,
+						   HWLOC_TYPE_FILTER_KEEP_ALL);
 	if (hwloc_topology_load(machine)) {
 		LX_WARN("hwloc found no topology, so all rails count as near\n");
 		hwloc_topology_destroy(machine);
