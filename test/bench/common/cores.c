@@ -25,7 +25,7 @@ bool cores_pin(size_t rank, size_t ranks, size_t busy_threads)
 
 	if (sched_getaffinity(0, sizeof(cores), &cores))
 		quit(EXIT_FAILURE, "cannot read the CPU affinity");
-	allowed = (size_t)CPU_COUNT(&cores);
+	allowed = (size_t) CPU_COUNT(&cores);
 	if (allowed < 2)
 		return true;
 

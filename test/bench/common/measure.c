@@ -15,28 +15,28 @@ double now(void)
 	struct timespec time;
 
 	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+	return (double) time.tv_sec + (double) time.tv_nsec * 1e-9;
 }
 
 void sleep_for(double seconds)
 {
-	struct timespec left = { .tv_sec = (time_t)seconds };
+	struct timespec left = { .tv_sec = (time_t) seconds };
 
-	left.tv_nsec = (long)((seconds - (double)left.tv_sec) * 1e9);
+	left.tv_nsec = (long) ((seconds - (double) left.tv_sec) * 1e9);
 	while (nanosleep(&left, &left) && errno == EINTR)
 		;
 }
 
 static int compare_doubles(const void *left, const void *right)
 {
-	double a = *(const double *)left, b = *(const double *)right;
+	double a = *(const double *) left, b = *(const double *) right;
 
 	return (a > b) - (a < b);
 }
 
 double quantile(double *samples, size_t count, double fraction)
 {
-	size_t index = (size_t)(fraction * (double)count);
+	size_t index = (size_t) (fraction * (double) count);
 
 	qsort(samples, count, sizeof(*samples), compare_doubles);
 	return samples[index < count ? index : count - 1];
@@ -45,8 +45,8 @@ double quantile(double *samples, size_t count, double fraction)
 static uint64_t iterations_per_slice(const struct options *opt,
 				     const struct timed_work *work)
 {
-	double total = (double)opt->millis * 1e-3;
-	double slice = total / (double)opt->slices;
+	double total = (double) opt->millis * 1e-3;
+	double slice = total / (double) opt->slices;
 
 	for (uint64_t tried = 1;; tried *= 2) {
 		double start = now(), took;
@@ -55,7 +55,7 @@ static uint64_t iterations_per_slice(const struct options *opt,
 		work->run(work->arg, tried);
 		took = now() - start;
 		if (took >= total * WARM_UP_SHARE)
-			enough = (uint64_t)((double)tried * slice / took) + 1;
+			enough = (uint64_t) ((double) tried * slice / took) + 1;
 		enough = work->agree(work->group, enough);
 		if (enough)
 			return enough;
@@ -80,7 +80,7 @@ double measure(const struct options *opt, const struct timed_work *work)
 	}
 	median = quantile(samples, slices, 0.5);
 	free(samples);
-	return median / (double)iterations;
+	return median / (double) iterations;
 }
 
 void report(const char *metric, double value)
@@ -97,7 +97,7 @@ void report_latency(double seconds)
 void report_throughput(double seconds_per_message, size_t size)
 {
 	report("kmsg_per_s", 1e-3 / seconds_per_message);
-	report("mb_per_s", (double)size * 1e-6 / seconds_per_message);
+	report("mb_per_s", (double) size * 1e-6 / seconds_per_message);
 }
 
 void quit(int status, const char *format, ...)

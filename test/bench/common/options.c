@@ -60,7 +60,7 @@ static bool parse_number(const char *text, size_t *number)
 
 	errno = 0;
 	value = strtoull(text, &end, 10);
-	if (errno || !isdigit((unsigned char)*text))
+	if (errno || !isdigit((unsigned char) *text))
 		return false;
 	if (*end) {
 		unit = strchr(units, *end);
@@ -84,17 +84,17 @@ static const struct option_spec *find_spec(const char *name)
 static bool store(struct options *opt, const struct option_spec *spec,
 		  const char *value)
 {
-	void *field = (char *)opt + spec->offset;
+	void *field = (char *) opt + spec->offset;
 
 	if (spec->kind == FLAG) {
-		*(bool *)field = true;
+		*(bool *) field = true;
 		return true;
 	}
 	if (!value)
 		return false;
 	if (spec->kind == NUMBER)
 		return parse_number(value, field);
-	*(const char **)field = value;
+	*(const char **) field = value;
 	return true;
 }
 

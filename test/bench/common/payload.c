@@ -26,7 +26,7 @@ void *payload_alloc_filled(size_t size)
 	uint8_t *bytes = payload_alloc_blank(size);
 
 	for (size_t i = 0; i < size; i++)
-		bytes[i] = (uint8_t)(i % PATTERN_PERIOD);
+		bytes[i] = (uint8_t) (i % PATTERN_PERIOD);
 	return bytes;
 }
 

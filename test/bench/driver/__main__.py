@@ -53,7 +53,7 @@ def parse_arguments(build: Path) -> argparse.Namespace:
 
 
 def matches(pattern: str, row: Row, case: str) -> bool:
-    return fnmatchcase(f"{row.name}:{case}", pattern if ":" in pattern else f"{pattern}:*")
+    return fnmatchcase(f"{row.name}:{case}" if ":" in pattern else row.name, pattern)
 
 
 def select(patterns: list[str], contenders: list[str]) -> list[Row]:
@@ -77,7 +77,9 @@ def select(patterns: list[str], contenders: list[str]) -> list[Row]:
 
 def run_row(settings: Settings, row: Row, repeats: int) -> RowResult:
     """Contenders take turns, so that a noisy spell falls on all of them."""
-    outcomes = {case: {name: Outcome() for name in row.contenders} for case in row.cases}
+    outcomes = {
+        case: {name: Outcome() for name in row.contenders} for case in row.cases
+    }
     hosts.shape(row.rails)
     # The cuts are that row's repeats.
     for _ in range(1 if row.cuts_rails else repeats):

@@ -34,4 +34,4 @@ CONTENDERS = {
 
 
 def is_rival(name: str) -> bool:
-    return CONTENDERS[name].environment is not LINKX
+    return not name.endswith("linkx")

@@ -88,5 +88,9 @@ class RowResult:
     # By case, then by contender.
     outcomes: dict[str, dict[str, Outcome]]
 
+    def has_figures(self) -> bool:
+        cases = self.outcomes.values()
+        return any(not each.problem for case in cases for each in case.values())
+
     def median(self, case: str, contender: str, metric: str) -> float | None:
         return self.outcomes.get(case, {}).get(contender, Outcome()).median(metric)

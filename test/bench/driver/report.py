@@ -85,13 +85,16 @@ def print_summary(results: list[RowResult]) -> bool:
     for result in results:
         for case, outcomes in result.outcomes.items():
             label = result.row.name + (f":{case}" if case else "")
-            for name, outcome in outcomes.items():
-                if outcome.problem and not is_rival(name):
-                    troubles.append(f"{label}: {name} {outcome.problem}")
+            failures = [
+                f"{label}: {name} {outcome.problem}"
+                for name, outcome in outcomes.items()
+                if outcome.problem and not is_rival(name)
+            ]
+            troubles += failures
             for verdict in verdicts(result, case):
                 judged += 1
                 held += bool(verdict.holds)
-                if not verdict.holds:
+                if not verdict.holds and not failures:
                     troubles.append(f"{label}: {describe_verdict(verdict)}")
     print(f"\n{held} of {judged} targets hold", *troubles, sep="\n  ")
     return not troubles
@@ -119,11 +122,7 @@ def table_cells(outcome: Outcome, metric: str) -> list[str]:
 
 def draw(name: str, results: list[RowResult], table: Path) -> None:
     """Draws a panel for each row that has figures, as style.gp describes."""
-    rows = [
-        result.row
-        for result in results
-        if any(not o.problem for case in result.outcomes.values() for o in case.values())
-    ]
+    rows = [result.row for result in results if result.has_figures()]
     image = table.with_name(f"{name}.svg")
     image.unlink(missing_ok=True)
     if not rows:

@@ -156,9 +156,13 @@ def local_and_remote(
     name: str, title: str, command: str, metric: str, ranks: int = 2
 ) -> list[Row]:
     remote = Row(
-        f"{name}-remote", f"{title}, between hosts", command, REMOTE, [metric],
+        f"{name}-remote",
+        f"{title}, between hosts",
+        command,
+        REMOTE,
+        [metric],
         ranks=ranks,
-    )  # fmt: skip
+    )
     local = replace(
         remote,
         name=f"{name}-local",
@@ -175,7 +179,8 @@ FEATURES = [
         ("untagged-latency", "8 B untagged latency", "pingpong --untagged", LATENCY),
         ("untagged-rate", "8 B untagged messages", "stream --untagged", RATE),
         ("completed-rate", "8 B sends, not injected", "stream --no-inject", RATE),
-        ("unexpected", "8 B unexpected messages", "unexpected", RATE),
+        # Bare tcp stops reading a connection after 64 unexpected messages.
+        ("unexpected", "8 B unexpected messages", "unexpected --window 48", RATE),
         (
             "unexpected-large",
             "256 KiB unexpected messages",
@@ -264,12 +269,11 @@ def deep_queues() -> Iterator[Row]:
 
 
 def idle_peers() -> Iterator[Row]:
-    for name, command, metric in [
-        ("poll", "poll", COST),
-        ("match", "match-posted --count 64", COST),
-        ("send", "stream", RATE),
+    for name, command, metric, comparison, amount in [
+        ("poll", "poll", COST, "<=", SAME_COST),
+        ("match", "match-posted --count 64", COST, "<=", SAME_COST),
+        ("send", "stream", RATE, ">=", 1 / SAME_COST),
     ]:
-        comparison, amount = ("<=", SAME_COST) if metric == COST else (">=", 1 / SAME_COST)
         yield Row(
             f"idle-peers-{name}",
             f"A {name} by the number of idle peers",

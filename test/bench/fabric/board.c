@@ -27,7 +27,7 @@ void board_map(struct board *board, const char *dir, size_t ranks)
 	int fd = open_file(dir);
 
 	/* All zeros is the initial state, so any rank may come first. */
-	if (fd < 0 || ftruncate(fd, (off_t)bytes))
+	if (fd < 0 || ftruncate(fd, (off_t) bytes))
 		quit(EXIT_FAILURE, "cannot make the board: %s",
 		     strerror(errno));
 	board->ranks = ranks;

@@ -22,7 +22,7 @@ void check_call(ssize_t ret, const char *call)
 
 	if (ret < 0)
 		quit(missing ? EXIT_UNAVAILABLE : EXIT_FAILURE, "%s: %s", call,
-		     fi_strerror((int)-ret));
+		     fi_strerror((int) -ret));
 }
 
 static struct fi_info *make_hints(const struct endpoint_needs *needs)
@@ -164,7 +164,7 @@ static void insert(struct endpoint *ep, const void *addresses, size_t count,
 	int inserted = fi_av_insert(ep->av, addresses, count, handles, 0, NULL);
 
 	check_call(inserted, "fi_av_insert");
-	if ((size_t)inserted != count)
+	if ((size_t) inserted != count)
 		quit(EXIT_FAILURE, "fi_av_insert took %d of %zu addresses",
 		     inserted, count);
 }

@@ -29,7 +29,7 @@ static bool told_to_stop(const struct job *job)
 
 static void print_deliveries(struct job *job, struct stream *stream)
 {
-	double end = now() + (double)job->opt.millis * 1e-3;
+	double end = now() + (double) job->opt.millis * 1e-3;
 	double printed_at = 0, flushed_at = 0;
 	uint64_t printed = 0;
 
@@ -42,7 +42,7 @@ static void print_deliveries(struct job *job, struct stream *stream)
 		if (stream->delivered != printed &&
 		    time > printed_at + TRACE_RESOLUTION) {
 			printf("delivered %.6f %llu\n", time,
-			       (unsigned long long)stream->delivered_bytes);
+			       (unsigned long long) stream->delivered_bytes);
 			printed = stream->delivered;
 			printed_at = time;
 		}
@@ -141,7 +141,7 @@ static void stream_beside_victim(struct job *job, bool dies)
 	if (job_leads(job)) {
 		job->ep.expects_errors = true;
 		signal_victim(job, SIGSTOP);
-		report("queued", (double)queue_backlog(job, &backlog));
+		report("queued", (double) queue_backlog(job, &backlog));
 		if (dies)
 			signal_victim(job, SIGKILL);
 	}
@@ -193,7 +193,7 @@ void workload_expiry(struct job *job)
 	job->ep.expects_errors = true;
 	for (size_t i = 0; i < count; i++) {
 		msg.tag = FIRST_FREE_TAG + i;
-		due[i] = now() + (double)job->opt.millis * 1e-3;
+		due[i] = now() + (double) job->opt.millis * 1e-3;
 		if (!post_patiently(job, try_receive, &msg, &ops[i]))
 			quit(EXIT_FAILURE, "only %zu receives fit", i);
 	}

@@ -22,8 +22,8 @@ size_t resident_bytes(void)
 	if (!statm || !fgets(line, sizeof(line), statm))
 		quit(EXIT_FAILURE, "cannot read /proc/self/statm");
 	fclose(statm);
-	(void)strtoul(line, &second_field, 10);
-	return strtoul(second_field, NULL, 10) * (size_t)getpagesize();
+	(void) strtoul(line, &second_field, 10);
+	return strtoul(second_field, NULL, 10) * (size_t) getpagesize();
 }
 
 static void publish_card(struct job *job)
@@ -37,7 +37,7 @@ static void publish_card(struct job *job)
 	if (ep->sink.mr)
 		card->region_key = fi_mr_key(ep->sink.mr);
 	if (ep->info->domain_attr->mr_mode & FI_MR_VIRT_ADDR)
-		card->region_base = (uintptr_t)ep->sink.bytes;
+		card->region_base = (uintptr_t) ep->sink.bytes;
 }
 
 static void meet_peers(struct job *job)

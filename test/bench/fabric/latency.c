@@ -126,8 +126,8 @@ static double round_trip_beside(struct rally *rally, struct stream *bulk)
 
 static void time_pings_beside(struct rally *rally, struct stream *bulk)
 {
-	double duration = (double)rally->job->opt.millis * 1e-3;
-	size_t most = (size_t)(duration / PAUSE_BETWEEN_PINGS) + 1, count = 0;
+	double duration = (double) rally->job->opt.millis * 1e-3;
+	size_t most = (size_t) (duration / PAUSE_BETWEEN_PINGS) + 1, count = 0;
 	double *samples = zalloc(most, sizeof(*samples));
 	uint64_t bursts_before, messages;
 	double start;
@@ -142,7 +142,7 @@ static void time_pings_beside(struct rally *rally, struct stream *bulk)
 	} while (count < most && now() < start + duration);
 
 	messages = (bulk->bursts_acked - bursts_before) * bulk->burst;
-	report_throughput((now() - start) / (double)messages, bulk->data.size);
+	report_throughput((now() - start) / (double) messages, bulk->data.size);
 	report_latency(quantile(samples, count, 0.5));
 	report("p99_latency_us", quantile(samples, count, 0.99) * 1e6);
 	stream_stop_sending(bulk);

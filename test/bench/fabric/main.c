@@ -47,7 +47,7 @@ static const struct workload workloads[] = {
 	  "--count receives matched last to first" },
 	{ "match-posted", workload_match_posted, 2, DEEP_RX,
 	  "matching --window of --count posted receives, over and over" },
-	{ "match-unexpected", workload_match_unexpected, 2, 0,
+	{ "match-unexpected", workload_match_unexpected, 2, DEEP_TX,
 	  "the same among unexpected messages" },
 	{ "read", workload_read, 2, RMA, "fi_read" },
 	{ "write", workload_write, 2, RMA, "fi_write, until delivered" },

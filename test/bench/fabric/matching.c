@@ -1,4 +1,6 @@
 /* Rank 0 matches against a queue of --count entries, each with its own tag. */
+#include <stdlib.h>
+
 #include "workloads.h"
 
 #define MASKED_BITS 8
@@ -70,7 +72,7 @@ void workload_reverse(struct job *job)
 	double pass = job_measure(job, run_reversed, &queue);
 
 	if (job_leads(job))
-		report_throughput(pass / (double)queue.depth, job->opt.size);
+		report_throughput(pass / (double) queue.depth, job->opt.size);
 }
 
 /*
@@ -131,8 +133,11 @@ static double run_batches(void *arg, uint64_t iterations)
 
 static void report_match_cost(struct queue *queue)
 {
-	double batch = job_measure(queue->job, run_batches, queue);
+	double batch;
 
+	if (queue->active < BATCH)
+		quit(EXIT_FAILURE, "--count and --window must reach %d", BATCH);
+	batch = job_measure(queue->job, run_batches, queue);
 	if (job_leads(queue->job))
 		report("cost_ns", batch / BATCH * 1e9);
 }

@@ -5,7 +5,7 @@
 
 static double grown_since(size_t resident)
 {
-	return (double)resident_bytes() - (double)resident;
+	return (double) resident_bytes() - (double) resident;
 }
 
 /* Traffic comes first, since a pool costs nothing until it is touched. */
@@ -34,7 +34,7 @@ void workload_insert(struct job *job)
 
 	endpoint_insert_idle(&job->ep, job->opt.count);
 	report("time_ms", (now() - start) * 1e3);
-	report("bytes_each", grown_since(resident) / (double)job->opt.count);
+	report("bytes_each", grown_since(resident) / (double) job->opt.count);
 }
 
 static double run_empty_polls(void *arg, uint64_t iterations)

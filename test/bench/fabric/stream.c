@@ -169,5 +169,5 @@ double streams_measure(struct job *job, struct stream *streams, size_t count)
 	struct stream_set set = { job, streams, count };
 
 	return job_measure(job, run_set, &set) /
-	       (double)(streams->burst * count);
+	       (double) (streams->burst * count);
 }

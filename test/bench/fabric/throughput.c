@@ -81,7 +81,7 @@ void workload_threads(struct job *job)
 	}
 	job_barrier(job);
 	report_received(job,
-			job_measure(job, run_crew, &crew) / (double)messages);
+			job_measure(job, run_crew, &crew) / (double) messages);
 	free(crew.workers);
 }
 
@@ -122,5 +122,5 @@ void workload_unexpected(struct job *job)
 				      job_alloc_ops(job, job->opt.window) };
 	double window = job_measure(job, run_late_windows, &late);
 
-	report_received(job, window / (double)job->opt.window);
+	report_received(job, window / (double) job->opt.window);
 }

@@ -25,7 +25,7 @@ struct job {
 
 static uint64_t agree(void *group, uint64_t value)
 {
-	(void)group;
+	(void) group;
 	MPI_Bcast(&value, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD);
 	MPI_Barrier(MPI_COMM_WORLD);
 	return value;
@@ -79,7 +79,7 @@ static void pingpong(struct job *job)
 static double run_windows(void *arg, uint64_t iterations)
 {
 	const struct job *job = arg;
-	int window = (int)job->opt.window;
+	int window = (int) job->opt.window;
 	double start = now();
 
 	while (iterations--) {
@@ -106,7 +106,7 @@ static void stream(struct job *job)
 	double window = measure_job(job, run_windows);
 
 	if (job->rank == 0)
-		report_throughput(window / (double)job->opt.window,
+		report_throughput(window / (double) job->opt.window,
 				  job->opt.size);
 }
 
@@ -135,7 +135,7 @@ static void sleeping_sender(struct job *job)
 
 	transfer_during_nap(job, 0);
 	MPI_Barrier(MPI_COMM_WORLD);
-	took = transfer_during_nap(job, (double)job->opt.millis * 1e-3);
+	took = transfer_during_nap(job, (double) job->opt.millis * 1e-3);
 	if (job->rank == 0)
 		report_throughput(took, job->opt.size);
 }
@@ -190,7 +190,7 @@ int main(int argc, char **argv)
 	if (ranks != 2)
 		quit(EXIT_FAILURE, "needs 2 ranks, not %d", ranks);
 	job.peer = !job.rank;
-	job.size = (int)job.opt.size;
+	job.size = (int) job.opt.size;
 	job.source = payload_alloc_filled(job.opt.size);
 	job.sink = payload_alloc_blank(job.opt.size);
 	job.requests = zalloc(job.opt.window, sizeof(MPI_Request));
