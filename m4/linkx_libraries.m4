@@ -10,6 +10,8 @@ AC_DEFUN([LINKX_LIBFABRIC], [
 		[AS_HELP_STRING([--with-libfabric=PREFIX],
 			[where libfabric is installed, if pkg-config does not know])],
 		[], [with_libfabric=yes])
+	# pkg-config knows the system's own layout best.
+	AS_IF([test "$with_libfabric" = /usr], [with_libfabric=yes])
 	AS_IF([test "$with_libfabric" != yes], [
 		linkx_path=$with_libfabric/lib/pkgconfig:$with_libfabric/lib64/pkgconfig
 		AS_IF([PKG_CONFIG_PATH= PKG_CONFIG_LIBDIR=$linkx_path \
