@@ -209,19 +209,19 @@ static void check_wildcards_before_arrival(void)
 {
 	int count = ranks * SIZE_COUNT;
 	MPI_Request *requests = job_alloc(count * sizeof(MPI_Request));
-	uint8_t *payloads = job_alloc((size_t)count * LARGEST);
+	uint8_t *payloads = job_alloc((size_t) count * LARGEST);
 	int *next_tags = job_alloc(ranks * sizeof(*next_tags));
 	MPI_Status status;
 
 	for (int i = 0; i < count; i++)
-		MPI_Irecv(payloads + (size_t)i * LARGEST, LARGEST, MPI_BYTE,
+		MPI_Irecv(payloads + (size_t) i * LARGEST, LARGEST, MPI_BYTE,
 			  MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &requests[i]);
 	MPI_Barrier(WORLD);
 	flood_finish(flood_start());
 	for (int i = 0; i < count; i++) {
 		MPI_Wait(&requests[i], &status);
 		expect_next_of_flood(next_tags, &status,
-				     payloads + (size_t)i * LARGEST);
+				     payloads + (size_t) i * LARGEST);
 	}
 	free(next_tags);
 	free(payloads);
@@ -377,8 +377,8 @@ static void check_allreduce(void)
 static void check_alltoall(void)
 {
 	const int size = 70001;
-	uint8_t *out = job_alloc((size_t)ranks * size);
-	uint8_t *in = job_alloc((size_t)ranks * size);
+	uint8_t *out = job_alloc((size_t) ranks * size);
+	uint8_t *in = job_alloc((size_t) ranks * size);
 
 	for (int i = 0; i < ranks * size; i++)
 		out[i] = payload_byte(rank, i / size, i % size);

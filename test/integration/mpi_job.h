@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define ARRAY_SIZE(array) ((int)(sizeof(array) / sizeof((array)[0])))
+#define ARRAY_SIZE(array) ((int) (sizeof(array) / sizeof((array)[0])))
 #define KIB 1024
 #define MIB (1024 * 1024)
 

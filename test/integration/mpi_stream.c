@@ -68,7 +68,7 @@ static void print_sample_if_due(struct sample *sample, uint64_t sequence)
 {
 	double now = MPI_Wtime(), elapsed = now - sample->start;
 	double bytes =
-		(double)(sequence - sample->first_sequence) * MESSAGE_SIZE;
+		(double) (sequence - sample->first_sequence) * MESSAGE_SIZE;
 
 	if (elapsed < SAMPLE_SECONDS)
 		return;
