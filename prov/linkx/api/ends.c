@@ -21,7 +21,7 @@ static int read_address(struct lx_ends *ends, struct lx_address *address,
 	needed = lx_address_decode(address, padded, &why);
 	if (needed < 0)
 		return lx_problem_set(problem, "the hints hold %s", why);
-	if ((size_t)needed > size)
+	if ((size_t) needed > size)
 		return lx_problem_set(problem, "an address has %zu of %d bytes",
 				      size, needed);
 	if (needed != LX_ADDRESS_SIZE)

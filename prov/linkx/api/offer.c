@@ -49,8 +49,8 @@
 /* 64 bits, with no fields that a mask must respect. */
 #define ANY_TAG_FORMAT UINT64_C(0xaaaaaaaaaaaaaaaa)
 /* Only memory limits these, but applications want a number. */
-#define MANY_OBJECTS ((size_t)1 << 16)
-#define MANY_REGIONS ((size_t)1 << 24)
+#define MANY_OBJECTS ((size_t) 1 << 16)
+#define MANY_REGIONS ((size_t) 1 << 24)
 
 /* Hints in which what was left out reads as zero. */
 struct wishes {

@@ -141,7 +141,7 @@ addressed_to_core(const struct fi_fabric_attr *attr)
 {
 	struct fi_fabric_attr copy = *attr;
 
-	copy.prov_name = (char *)standing_in_for;
+	copy.prov_name = (char *) standing_in_for;
 	copy.prov_version = 0;
 	return copy;
 }

@@ -100,8 +100,8 @@ static bool route_from(const struct lx_netaddr *toward, struct lx_netaddr *from)
 
 	if (sock < 0)
 		return false;
-	found = !connect(sock, (struct sockaddr *)&name, size) &&
-		!getsockname(sock, (struct sockaddr *)&name, &size) &&
+	found = !connect(sock, (struct sockaddr *) &name, size) &&
+		!getsockname(sock, (struct sockaddr *) &name, &size) &&
 		!lx_netaddr_from_sockaddr(from, &name);
 	close(sock);
 	return found;

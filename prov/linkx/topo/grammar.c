@@ -41,7 +41,8 @@ static int extend_name(struct parser *parser, const char *separator,
 	char *name = parser->recipe->name;
 	size_t used = strlen(name), room = LX_LINK_NAME_SIZE - used;
 
-	if ((size_t)snprintf(name + used, room, "%s%s", separator, text) < room)
+	if ((size_t) snprintf(name + used, room, "%s%s", separator, text) <
+	    room)
 		return 0;
 	return lx_problem_set(parser->problem,
 			      "a link is longer than %d characters",
@@ -86,7 +87,7 @@ static bool parse_subnet(char *text, struct lx_netaddr *net)
 static bool is_one_word(const char *text)
 {
 	for (; *text; text++)
-		if ((unsigned char)*text <= ' ' || strchr("\x7f;^\\", *text))
+		if ((unsigned char) *text <= ' ' || strchr("\x7f;^\\", *text))
 			return false;
 	return true;
 }
@@ -212,7 +213,7 @@ static int parse_links(char *text, struct lx_recipe **recipes,
 		return -FI_ENOMEM;
 	for (size_t i = 0; i < count && !ret; i++)
 		ret = parse_link(strsep(&text, "|"), &(*recipes)[i], problem);
-	return ret ? ret : (int)count;
+	return ret ? ret : (int) count;
 }
 
 int lx_recipes_parse(const char *text, struct lx_recipe **recipes,

@@ -36,7 +36,7 @@ static uint64_t declared_speed(int sock, const char *name)
 	struct ethtool_cmd settings = { .cmd = ETHTOOL_GSET };
 
 	if (ask_device(sock, name, SIOCETHTOOL, &settings) ||
-	    ethtool_cmd_speed(&settings) == (uint32_t)SPEED_UNKNOWN)
+	    ethtool_cmd_speed(&settings) == (uint32_t) SPEED_UNKNOWN)
 		return 0;
 	return ethtool_cmd_speed(&settings);
 }
@@ -52,7 +52,7 @@ static bool has_driver(int sock, const char *name, const char *drivers)
 static bool is_dead_end(int sock, const char *name)
 {
 	int ports[MAX_BRIDGE_PORTS] = { 0 };
-	unsigned long request[4] = { BRCTL_GET_PORT_LIST, (unsigned long)ports,
+	unsigned long request[4] = { BRCTL_GET_PORT_LIST, (unsigned long) ports,
 				     ARRAY_SIZE(ports) };
 	char port[IF_NAMESIZE];
 
@@ -118,7 +118,7 @@ static void add_address(struct lx_iface *iface, const struct ifaddrs *entry)
 static void add_hardware_address(struct lx_iface *iface, const void *sockaddr)
 {
 	const struct sockaddr_ll *link = sockaddr;
-	const char *end = (const char *)sockaddr +
+	const char *end = (const char *) sockaddr +
 			  offsetof(struct sockaddr_ll, sll_addr) +
 			  link->sll_halen;
 
@@ -136,8 +136,8 @@ static struct lx_iface *iface_of(struct lx_host *host,
 	struct lx_iface *iface;
 	char name[IF_NAMESIZE];
 
-	snprintf(name, sizeof(name), "%.*s", (int)strcspn(entry->ifa_name, ":"),
-		 entry->ifa_name);
+	snprintf(name, sizeof(name), "%.*s",
+		 (int) strcspn(entry->ifa_name, ":"), entry->ifa_name);
 	for (size_t i = 0; i < host->count; i++)
 		if (!strcmp(host->ifaces[i].name, name))
 			return &host->ifaces[i];

@@ -17,7 +17,7 @@ int lx_problem_set(struct lx_problem *problem, const char *format, ...)
 	vsnprintf(problem->text, sizeof(problem->text), format, args);
 	va_end(args);
 	for (char *c = problem->text; *c; c++)
-		if ((unsigned char)*c < ' ' || *c == '\x7f')
+		if ((unsigned char) *c < ' ' || *c == '\x7f')
 			*c = '?';
 	return -FI_EINVAL;
 }

@@ -26,7 +26,7 @@ static uint64_t port_speed(const struct ibv_port_attr *port)
 
 	if (!port->active_width || !port->active_speed)
 		return 0;
-	return (uint64_t)lanes[__builtin_ctz(port->active_width)] *
+	return (uint64_t) lanes[__builtin_ctz(port->active_width)] *
 	       mbits[__builtin_ctz(port->active_speed)];
 }
 

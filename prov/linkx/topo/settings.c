@@ -106,7 +106,7 @@ static const char *parse_secret(const char *text, struct lx_settings *settings)
 static const char *parse(const struct setting *setting, const char *text,
 			 struct lx_settings *settings)
 {
-	void *field = (char *)settings + setting->offset;
+	void *field = (char *) settings + setting->offset;
 
 	switch (setting->type) {
 	case SIZE:
@@ -183,7 +183,7 @@ static size_t edit_distance(const char *typed, size_t length, const char *name)
 	for (size_t j = 0; j <= width; j++)
 		row[j] = j;
 	for (size_t i = 0; i < length; i++) {
-		int letter = toupper((unsigned char)typed[i]);
+		int letter = toupper((unsigned char) typed[i]);
 		size_t diagonal = row[0]++;
 
 		for (size_t j = 1; j <= width; j++) {
@@ -221,7 +221,7 @@ static void warn_if_mistyped(const char *assignment)
 	lx_problem_set(
 		&problem,
 		"%.*s is not a setting and has no effect; the nearest is %s",
-		(int)MIN(length, 80), assignment, nearest);
+		(int) MIN(length, 80), assignment, nearest);
 	lx_problem_report(&problem);
 }
 

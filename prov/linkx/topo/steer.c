@@ -104,8 +104,9 @@ static unsigned int turn_of(const struct lx_place *place)
 	nodes = count_touched(place, HWLOC_OBJ_NUMANODE, &node);
 	if (!cores || !nodes)
 		return place->local_rank;
-	if ((int)cores < hwloc_get_nbobjs_inside_cpuset_by_type(
-				 place->topology, node->cpuset, HWLOC_OBJ_CORE))
+	if ((int) cores <
+	    hwloc_get_nbobjs_inside_cpuset_by_type(
+		    place->topology, node->cpuset, HWLOC_OBJ_CORE))
 		return core->logical_index / cores;
 	all_nodes =
 		hwloc_get_nbobjs_by_type(place->topology, HWLOC_OBJ_NUMANODE);

@@ -67,7 +67,7 @@ static const char *read_quantity(const char *text, struct quantity *quantity)
 	bool in_fraction = false, has_digits = false;
 
 	*quantity = (struct quantity){ .divisor = 1 };
-	for (; isdigit((unsigned char)*text) || (*text == '.' && !in_fraction);
+	for (; isdigit((unsigned char) *text) || (*text == '.' && !in_fraction);
 	     text++) {
 		if (*text == '.') {
 			in_fraction = true;
@@ -93,14 +93,14 @@ static uint64_t worth_of(const char *name, const struct unit *units)
 static const char *scale(const struct quantity *quantity, uint64_t worth,
 			 uint64_t *value)
 {
-	unsigned __int128 product =
-		(unsigned __int128)quantity->digits * worth / quantity->divisor;
+	unsigned __int128 product = (unsigned __int128) quantity->digits *
+				    worth / quantity->divisor;
 
 	if (product >= NEVER)
 		return "is too large";
 	if (!product && quantity->digits)
 		return "is too small";
-	*value = (uint64_t)product;
+	*value = (uint64_t) product;
 	return NULL;
 }
 
