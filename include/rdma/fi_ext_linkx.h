@@ -36,7 +36,7 @@ enum {
 
 struct fi_linkx_context {
 	struct fi_context2 context;
-	uint64_t timeout_ns; /* from the call */
+	uint64_t timeout_ns;  /* from the call */
 	uint64_t deadline_ns; /* on CLOCK_MONOTONIC */
 };
 
@@ -59,8 +59,8 @@ struct fi_linkx_stats {
 
 struct fi_linkx_rail_stats {
 	char name[FI_LINKX_NAME_MAX]; /* "shm", "tcp:eth0" */
-	uint64_t sent_bytes; /* in packets */
-	uint64_t received_bytes; /* in packets */
+	uint64_t sent_bytes;	      /* in packets */
+	uint64_t received_bytes;      /* in packets */
 	uint64_t pulled_bytes; /* bulk data that this endpoint received */
 	uint64_t lanes_up;
 	uint64_t lane_failures;

@@ -11,7 +11,7 @@ extern struct fi_provider lx_prov;
 #define LX_INFO(...) FI_INFO(&lx_prov, FI_LOG_CORE, __VA_ARGS__)
 
 /* For what the user must fix: libfabric's default level hides warnings. */
-#define LX_ERROR(...) \
+#define LX_ERROR(...)                                                  \
 	fi_log(&lx_prov, FI_LOG_WARN, FI_LOG_CORE, __func__, __LINE__, \
 	       __VA_ARGS__)
 

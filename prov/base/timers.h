@@ -11,7 +11,11 @@
 struct timer {
 	uint64_t due;
 	struct timer *prev, *next, *child;
-	enum { TIMER_IDLE, TIMER_IN_LIST, TIMER_IN_HEAP } place;
+	enum {
+		TIMER_IDLE,
+		TIMER_IN_LIST,
+		TIMER_IN_HEAP
+	} place;
 };
 
 /* All zero is an empty set. */

@@ -10,7 +10,7 @@
 
 #ifndef container_of
 #define container_of(ptr, type, field) \
-	((type *) ((char *) (ptr) - offsetof(type, field)))
+	((type *) ((char *) (ptr) -offsetof(type, field)))
 #endif
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -22,7 +22,7 @@
 
 /* The BSDs have this; glibc does not. */
 #define TAILQ_FOREACH_SAFE(item, head, field, next) \
-	for ((item) = TAILQ_FIRST(head); \
+	for ((item) = TAILQ_FIRST(head);            \
 	     (item) && ((next) = TAILQ_NEXT(item, field), 1); (item) = (next))
 
 /* Times are nanoseconds. */

@@ -35,7 +35,7 @@ enum lx_rail_kind {
 	LX_RAIL_SELF,
 	LX_RAIL_SHM,
 	LX_RAIL_VERBS, /* verbs;ofi_rxm */
-	LX_RAIL_RXM, /* tcp;ofi_rxm */
+	LX_RAIL_RXM,   /* tcp;ofi_rxm */
 	LX_RAIL_TCP,
 	LX_RAIL_KINDS,
 };

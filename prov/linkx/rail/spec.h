@@ -9,12 +9,12 @@
 
 struct lx_rail_spec {
 	enum lx_rail_kind kind;
-	char iface[IF_NAMESIZE]; /* empty for shm */
-	char device[64]; /* the RDMA device, for verbs */
+	char iface[IF_NAMESIZE];      /* empty for shm */
+	char device[64];	      /* the RDMA device, for verbs */
 	unsigned int max_cqe, max_wr; /* its limits */
-	struct lx_netaddr addr; /* port 0 lets the kernel choose */
-	uint64_t speed; /* declared, in Mbit/s; 0 where unknown */
-	unsigned int distance; /* from the process's CPUs; 0 is near */
+	struct lx_netaddr addr;	      /* port 0 lets the kernel choose */
+	uint64_t speed;		      /* declared, in Mbit/s; 0 where unknown */
+	unsigned int distance;	      /* from the process's CPUs; 0 is near */
 	/* A tcp rail that was not asked for, added for first contact. */
 	bool standby;
 };
@@ -28,7 +28,8 @@ struct lx_link {
 static inline const char *lx_provider_name(enum lx_rail_kind kind)
 {
 	static const char *const names[LX_RAIL_KINDS] = {
-		"self", "shm", "verbs;ofi_rxm", "tcp;ofi_rxm", "tcp"};
+		"self", "shm", "verbs;ofi_rxm", "tcp;ofi_rxm", "tcp"
+	};
 
 	return names[kind];
 }
