@@ -44,8 +44,8 @@ void peer_table_grow(struct peer_table *table);
 static inline struct peer_key peer_table_key(const struct peer_table *table,
 					     const struct peer_link *link)
 {
-	return *(const struct peer_key *)((const char *)link -
-					  table->key_distance);
+	return *(const struct peer_key *) ((const char *) link -
+					   table->key_distance);
 }
 
 static inline bool peer_key_equal(struct peer_key a, struct peer_key b,
@@ -60,7 +60,7 @@ static inline size_t peer_table_modulo(const struct peer_table *table,
 				       uint64_t value)
 {
 #ifdef __SIZEOF_INT128__
-	uint64_t quotient = ((__uint128_t)value * table->reciprocal) >> 64;
+	uint64_t quotient = ((__uint128_t) value * table->reciprocal) >> 64;
 	uint64_t rest = value - quotient * table->size;
 
 	return MIN(rest, rest - table->size);

@@ -71,7 +71,7 @@ static __uint128_t extend(const struct type *type, __uint128_t bits)
 	size_t spare = 128 - CHAR_BIT * type->size;
 
 	if (type->kind == SIGNED)
-		return (__int128_t)(bits << spare) >> spare;
+		return (__int128_t) (bits << spare) >> spare;
 	return bits << spare >> spare;
 }
 
@@ -103,7 +103,7 @@ static struct value load(const struct type *type, const char *from)
 /* Small halves, on which every floating type computes exactly. */
 static void randomise_real(char *to, size_t size, uint64_t *seed)
 {
-	double number = ((int)seeded_below(seed, 7) - 3) / 2.0;
+	double number = ((int) seeded_below(seed, 7) - 3) / 2.0;
 	union scalar s = { 0 };
 
 	if (size == sizeof(s.f))
@@ -127,7 +127,7 @@ static void randomise(const struct type *type, char *to, uint64_t *seed)
 		return;
 	}
 	for (size_t i = 0; i < type->size; i++)
-		to[i] = choice < 2 ? -choice : (char)seeded_next(seed);
+		to[i] = choice < 2 ? -choice : (char) seeded_next(seed);
 }
 
 static bool equal(struct value a, struct value b)
@@ -138,7 +138,7 @@ static bool equal(struct value a, struct value b)
 static bool less(const struct type *type, struct value a, struct value b)
 {
 	if (type->kind == SIGNED)
-		return (__int128_t)a.bits < (__int128_t)b.bits;
+		return (__int128_t) a.bits < (__int128_t) b.bits;
 	return a.bits < b.bits || creall(a.number) < creall(b.number);
 }
 

@@ -30,9 +30,9 @@
 		break;
 
 #define COMPLEX_CASES                               \
-	STORE(SUM, (wide)dst[i] + (wide)src[i])     \
-	STORE(DIFF, (wide)dst[i] - (wide)src[i])    \
-	STORE(PROD, (wide)dst[i] * (wide)src[i])    \
+	STORE(SUM, (wide) dst[i] + (wide) src[i])   \
+	STORE(DIFF, (wide) dst[i] - (wide) src[i])  \
+	STORE(PROD, (wide) dst[i] * (wide) src[i])  \
 	STORE(LOR, dst[i] != 0 || src[i] != 0)      \
 	STORE(LAND, dst[i] != 0 && src[i] != 0)     \
 	STORE(LXOR, (dst[i] != 0) != (src[i] != 0)) \
