@@ -1,0 +1,225 @@
+/*
+ * usage: api_test local|tcp|rxm [PATTERN]
+ * Forks each test's ranks and watches them. It never calls libfabric, so every
+ * rank starts with a library that has read no setting yet.
+ */
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "api/harness/job.h"
+
+#define MAX_CASES 512
+#define DEFAULT_SECONDS 60
+
+enum outcome {
+	PASSED,
+	SKIPPED,
+	FAILED
+};
+
+struct test_case {
+	const struct test *test;
+	int variant;
+	char name[128];
+};
+
+static struct test *tests, **last_test = &tests;
+static struct test_case cases[MAX_CASES];
+static size_t case_count;
+
+void add_test(struct test *test)
+{
+	if (!test->hosts)
+		test->hosts = "01";
+	*last_test = test;
+	last_test = &test->next;
+}
+
+static void job_open(const struct test *test)
+{
+	job = mmap(NULL, sizeof(*job), PROT_READ | PROT_WRITE,
+		   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	assert_ptr_not_equal(job, MAP_FAILED);
+	job->test = test;
+	board = job->board;
+	ranks = strlen(test->hosts);
+	assert_in_range(ranks, 1, MAX_RANKS);
+	for (int i = 0; i < ranks * ranks; i++)
+		assert_false(
+			pipe2(job->pipes[i / ranks][i % ranks], O_CLOEXEC));
+}
+
+static void restore_rails(void)
+{
+	for (int rail = 0; rail < 2; rail++) {
+		hostctl("mend %d", rail);
+		hostctl("loss %d 0", rail);
+		hostctl("rate %d 0", rail);
+		hostctl("up 1 %d", rail);
+	}
+}
+
+static void job_close(void)
+{
+	for (int i = 0; i < ranks; i++) {
+		if (!job->members[i].gone) {
+			kill(job->members[i].pid, SIGKILL);
+			waitpid(job->members[i].pid, NULL, 0);
+		}
+	}
+	for (int i = 0; i < ranks * ranks; i++) {
+		close(job->pipes[i / ranks][i % ranks][0]);
+		close(job->pipes[i / ranks][i % ranks][1]);
+	}
+	if (job->rails_changed)
+		restore_rails();
+	munmap(job, sizeof(*job));
+}
+
+static void start_ranks(void)
+{
+	fflush(NULL);
+	for (rank = 0; rank < ranks; rank++) {
+		pid_t pid = fork();
+
+		assert_true(pid >= 0);
+		if (!pid)
+			run_rank();
+		job->members[rank].pid = pid;
+	}
+}
+
+static enum outcome note_status(pid_t pid, int status)
+{
+	struct member *member = job->members;
+
+	while (member->pid != pid)
+		member++;
+	if (WIFSTOPPED(status)) {
+		member->stopped = true;
+		return PASSED;
+	}
+	member->gone = true;
+	if (!status || (member->doomed && status == W_EXITCODE(0, SIGKILL)))
+		return PASSED;
+	if (status == W_EXITCODE(EXIT_SKIPPED, 0))
+		return SKIPPED;
+	print_error("\nrank %td ended: %s\n", member - job->members,
+		    WIFEXITED(status) ? "exit status not 0" :
+					strsignal(WTERMSIG(status)));
+	return FAILED;
+}
+
+static enum outcome watch_ranks(void)
+{
+	const char *seconds = getenv("API_TEST_SECONDS");
+	enum outcome outcome = PASSED;
+	int running = ranks, status;
+
+	alarm(seconds ? strtoul(seconds, NULL, 10) : DEFAULT_SECONDS);
+	while (running && outcome == PASSED) {
+		pid_t pid = waitpid(-1, &status, WUNTRACED);
+
+		if (pid < 0) {
+			print_error("out of time\n");
+			return FAILED;
+		}
+		running -= !WIFSTOPPED(status);
+		outcome = note_status(pid, status);
+	}
+	alarm(0);
+	return outcome;
+}
+
+static void report_places(void)
+{
+	for (int i = 0; i < ranks; i++) {
+		struct member *member = &job->members[i];
+
+		if (member->file)
+			print_error("rank %d last waited at %s:%d%s\n", i,
+				    member->file, member->line,
+				    member->stopped ? ", stopped" : "");
+	}
+}
+
+static void run_case(void **state)
+{
+	const struct test_case *test_case = *state;
+	enum outcome outcome;
+
+	variant = test_case->variant;
+	job_open(test_case->test);
+	start_ranks();
+	outcome = watch_ranks();
+	if (outcome == FAILED)
+		report_places();
+	job_close();
+	if (outcome == SKIPPED)
+		skip();
+	if (outcome == FAILED)
+		fail();
+}
+
+static void add_case(const struct test *test, int index, const char *pattern)
+{
+	struct test_case *added = &cases[case_count];
+
+	if (case_count == MAX_CASES)
+		abort();
+	*added = (struct test_case){ .test = test, .variant = index };
+	snprintf(added->name, sizeof(added->name), "%s%s%s", test->name,
+		 test->variants ? "/" : "",
+		 test->variants ? test->variants[index] : "");
+	if (!fnmatch(pattern, added->name, 0) || !strcmp(pattern, test->name))
+		case_count++;
+}
+
+static int run_cases(const char *pattern)
+{
+	static struct CMUnitTest units[MAX_CASES];
+
+	for (const struct test *test = tests; test; test = test->next) {
+		if (test->setups && !(test->setups & setup))
+			continue;
+		for (int i = 0; test->variants ? !!test->variants[i] : !i; i++)
+			add_case(test, i, pattern);
+	}
+	if (!case_count) {
+		print_error("no test of this set-up matches %s\n", pattern);
+		return EXIT_FAILURE;
+	}
+	for (size_t i = 0; i < case_count; i++)
+		units[i] = (struct CMUnitTest){ .name = cases[i].name,
+						.test_func = run_case,
+						.initial_state = &cases[i] };
+	return !!_cmocka_run_group_tests("api", units, case_count, NULL, NULL);
+}
+
+static void interrupt_wait(int signal)
+{
+}
+
+int main(int argc, char **argv)
+{
+	static const char *const names[] = { "local", "tcp", "rxm" };
+	const struct sigaction on_alarm = { .sa_handler = interrupt_wait };
+
+	for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(names); i++) {
+		if (!strcmp(argv[1], names[i]))
+			setup = 1 << i;
+	}
+	if (!setup || !getenv("HOSTS_DIR")) {
+		print_error("run this through local.sh, tcp.sh or rxm.sh\n");
+		return EXIT_FAILURE;
+	}
+	sigaction(SIGALRM, &on_alarm, NULL);
+	return run_cases(argc > 2 ? argv[2] : "*");
+}
