@@ -71,7 +71,7 @@ ssize_t peer_cq_read(struct peer_cq *cq, void *buf, size_t count,
 
 	if (!peer_cq_count(cq))
 		return -FI_EAGAIN;
-	if (at(cq, cq->head)->err)
+	if (peer_cq_has_error(cq))
 		return -FI_EAVAIL;
 	for (done = 0; done < limit; done++) {
 		const struct peer_completion *next = at(cq, cq->head + done);
@@ -117,7 +117,7 @@ ssize_t peer_cq_readerr(struct peer_cq *cq, struct fi_cq_err_entry *entry,
 {
 	const struct peer_completion *error;
 
-	if (!peer_cq_count(cq) || !at(cq, cq->head)->err)
+	if (!peer_cq_has_error(cq))
 		return -FI_EAGAIN;
 	error = at(cq, cq->head);
 	memcpy(entry, &error->entry, sizeof(error->entry));

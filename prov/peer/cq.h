@@ -66,6 +66,12 @@ static inline size_t peer_cq_count(const struct peer_cq *cq)
 	return cq->tail - cq->head;
 }
 
+/* Whether the next entry to read is an error. */
+static inline bool peer_cq_has_error(const struct peer_cq *cq)
+{
+	return peer_cq_count(cq) && cq->ring[cq->head & (cq->capacity - 1)].err;
+}
+
 static inline bool peer_cq_reserve(struct peer_cq *cq)
 {
 	if (unlikely(cq->claimed == cq->capacity) && !peer_cq_grow(cq))

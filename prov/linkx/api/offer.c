@@ -42,10 +42,6 @@
 	(ORDER(RAR) | ORDER(RAW) | ORDER(WAR) | ORDER(WAW) | FI_ORDER_RAS | \
 	 FI_ORDER_WAS | FI_ORDER_SAR | FI_ORDER_SAW | FI_ORDER_SAS)
 
-/* FI_MR_BASIC and FI_MR_SCALABLE, whose names draw a warning. */
-#define LEGACY_MR_BASIC (1 << 0)
-#define LEGACY_MR_SCALABLE (1 << 1)
-
 /* 64 bits, with no fields that a mask must respect. */
 #define ANY_TAG_FORMAT UINT64_C(0xaaaaaaaaaaaaaaaa)
 /* Only memory limits these, but applications want a number. */
@@ -323,10 +319,11 @@ static void grant_endpoint(struct fi_info *entry, const struct wishes *wish,
 static int mr_mode(int asked, uint32_t version)
 {
 	asked &= ~FI_MR_LOCAL;
-	if (asked == LEGACY_MR_BASIC || asked == LEGACY_MR_SCALABLE)
+	if (asked == LX_LEGACY_MR_BASIC || asked == LX_LEGACY_MR_SCALABLE)
 		return asked;
-	return FI_VERSION_LT(version, FI_VERSION(1, 5)) ? LEGACY_MR_SCALABLE :
-							  0;
+	return FI_VERSION_LT(version, FI_VERSION(1, 5)) ?
+		       LX_LEGACY_MR_SCALABLE :
+		       0;
 }
 
 static void grant_domain(struct fi_domain_attr *domain,

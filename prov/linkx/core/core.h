@@ -135,10 +135,10 @@ static inline bool lx_core_must_flush(const struct lx_core *core)
 	return !TAILQ_EMPTY(&core->ready) || !STAILQ_EMPTY(&core->loop.packets);
 }
 
-/* Whether anything that the application sees depends on a precise time. */
-static inline bool lx_core_has_deadlines(const struct lx_core *core)
+/* Whether posting a receive needs the true time. */
+static inline bool lx_core_minds_time(const struct lx_core *core)
 {
-	return timers_first(&core->op_timers) ||
+	return core->limits.timeout != NEVER ||
 	       timers_first(&core->message_timers);
 }
 

@@ -88,7 +88,6 @@ struct lx_rail {
 	enum lx_read_mode read_mode;
 	size_t eager_limit; /* larger payloads are offered */
 	size_t batch;	    /* the most that a burst is packed into */
-	unsigned int distance;
 	bool connected; /* its pipes are accepted, and start with a handshake */
 	struct fi_linkx_rail_stats stats;
 

@@ -57,6 +57,7 @@ static bool check_access(struct lx_peer *peer, struct lx_record *record,
 	if (record->flags & LX_HAS_DATA)
 		flags |= FI_REMOTE_CQ_DATA | FI_COMPLETION;
 	access->request = (struct lx_request){
+		.type = LX_OP_SERVE_WRITE,
 		.flags = flags,
 		.port = &core->rx_ports[record->context],
 		.data = record->data,
@@ -167,7 +168,6 @@ enum lx_verdict lx_take_write(struct lx_peer *peer, struct lx_record *record)
 	if (turn_away(peer, record, &access, &verdict))
 		return verdict;
 	if (record->flags & LX_OFFERED) {
-		access.request.type = LX_OP_SERVE_WRITE;
 		access.request.sink = access.span;
 		op = serve_later(peer, &access);
 		if (op)

@@ -17,7 +17,10 @@ static const char *const cores[LX_RAIL_KINDS] = {
 	[LX_RAIL_RXM] = "tcp",
 };
 
+#define DEFAULT_UNIVERSE_SIZE 1024
+
 static _Thread_local const char *standing_in_for;
+static _Thread_local size_t longest_cq;
 
 static bool is_listed(const struct fi_info *list, const char *provider)
 {
@@ -121,8 +124,9 @@ int lx_lookup(enum lx_rail_kind kind, struct fi_info *hints,
 	return ret;
 }
 
-void lx_lookup_enter(enum lx_rail_kind kind)
+void lx_lookup_enter(enum lx_rail_kind kind, size_t max_cqe)
 {
+	longest_cq = max_cqe;
 	standing_in_for = cores[kind];
 }
 
@@ -146,6 +150,19 @@ addressed_to_core(const struct fi_fabric_attr *attr)
 	return copy;
 }
 
+/* rxm asks for a CQ that holds both queues of a whole universe of peers. */
+static void fit_queues(struct fi_info *list)
+{
+	size_t universe = DEFAULT_UNIVERSE_SIZE, most;
+
+	fi_param_get_size_t(NULL, "universe_size", &universe);
+	most = MAX(longest_cq / (2 * MAX(universe, 1)), 1);
+	for (; list && longest_cq; list = list->next) {
+		list->tx_attr->size = MIN(list->tx_attr->size, most);
+		list->rx_attr->size = MIN(list->rx_attr->size, most);
+	}
+}
+
 int lx_lookup_getinfo(uint32_t version, const char *node, const char *service,
 		      uint64_t flags, const struct fi_info *hints,
 		      struct fi_info **info)
@@ -161,8 +178,11 @@ int lx_lookup_getinfo(uint32_t version, const char *node, const char *service,
 	core_hints = *hints;
 	core_hints.fabric_attr = &fabric_attr;
 	ret = get_hidden(version, node, service, flags, &core_hints, info);
+	if (ret)
+		return ret;
+	fit_queues(*info);
 	/* libfabric fills in our name, which brings fi_fabric back here. */
-	return ret ? ret : rename_provider(*info, NULL);
+	return rename_provider(*info, NULL);
 }
 
 int lx_lookup_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric,

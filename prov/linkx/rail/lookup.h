@@ -29,9 +29,10 @@ int lx_lookup(enum lx_rail_kind kind, struct fi_info *hints,
 
 /*
  * Bracket fi_fabric, fi_domain and fi_endpoint on a rail with these. In
- * between, linkx stands in on this thread for the core provider under rxm.
+ * between, linkx stands in on this thread for the core provider under rxm,
+ * and shortens rxm's queues to fit a CQ of max_cqe entries, if that is not 0.
  */
-void lx_lookup_enter(enum lx_rail_kind kind);
+void lx_lookup_enter(enum lx_rail_kind kind, size_t max_cqe);
 void lx_lookup_leave(void);
 
 /* While this holds, linkx's getinfo and fabric are the two calls below. */

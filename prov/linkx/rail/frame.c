@@ -1,0 +1,202 @@
+/*
+ * Cuts packets into frames that a provider sends eagerly, and joins them again.
+ * The provider's own ways with larger messages hang or crash when a peer dies.
+ *
+ * A frame's tag holds its sender, its packet's length and its offset in it.
+ */
+#include <rdma/fi_tagged.h>
+
+#include "linkx/rail/bell.h"
+#include "linkx/rail/rdm.h"
+
+#define FIELD_BITS 17
+#define FIELD_MASK ((UINT64_C(1) << FIELD_BITS) - 1)
+#define SENDER_MASK (UINT64_MAX << 2 * FIELD_BITS)
+static_assert(LX_MAX_PACKET <= FIELD_MASK, "a length fits its field");
+
+/* rxm has one queue for all peers, which a stuck one must not fill. */
+#define MOST_FRAMES 32
+
+uint64_t lx_frame_sender(uint64_t life)
+{
+	return life & SENDER_MASK;
+}
+
+static int send_frame(struct lx_rdm *rdm, struct lx_rdm_channel *channel,
+		      struct lx_packet *packet, size_t offset, size_t len)
+{
+	uint64_t tag = lx_frame_sender(rdm->driver.core->card.life) |
+		       packet->len << FIELD_BITS | offset;
+	struct lx_post *post;
+	int ret;
+
+	if (rdm->quirks->local)
+		return fi_tinject(rdm->ep, packet->bytes + offset, len,
+				  channel->addr, tag);
+	if (channel->frames == MOST_FRAMES ||
+	    !(post = lx_post_new(&channel->channel, LX_POST_FRAME)))
+		return -FI_EAGAIN;
+	post->packet = lx_packet_hold(packet);
+	TAILQ_INSERT_TAIL(&rdm->driver.pending, post, sibling);
+	channel->frames++;
+	ret = fi_tsend(rdm->ep, packet->bytes + offset, len, NULL,
+		       channel->addr, tag, post);
+	if (ret) {
+		channel->frames--;
+		TAILQ_REMOVE(&rdm->driver.pending, post, sibling);
+		lx_post_free(post);
+	}
+	return ret;
+}
+
+/* Returns whether the whole packet has gone. */
+static bool send_frames(struct lx_rdm *rdm, struct lx_rdm_channel *channel,
+			struct lx_packet *packet, size_t *sent)
+{
+	while (*sent < packet->len && likely(rdm->ep)) {
+		size_t len = MIN(packet->len - *sent, rdm->frame);
+		int ret = send_frame(rdm, channel, packet, *sent, len);
+
+		if (unlikely(ret)) {
+			if (ret != -FI_EAGAIN)
+				lx_channel_fail(&channel->channel, -ret);
+			return false;
+		}
+		*sent += len;
+	}
+	return *sent == packet->len;
+}
+
+static void ring(struct lx_rdm_channel *channel)
+{
+	if (channel->bell && unlikely(lx_bell_answer(channel->bell)))
+		lx_pipe_wake(&channel->channel.pipe);
+}
+
+void lx_rdm_send(struct lx_pipe *pipe, struct lx_packet *packet)
+{
+	struct lx_rdm_channel *channel = (struct lx_rdm_channel *) pipe;
+	struct lx_rdm *rdm = lx_rdm_of(pipe->rail);
+	struct lx_post *post;
+	size_t sent = 0;
+
+	rdm->driver.active = true;
+	if (unlikely(channel->is_backed_up ||
+		     !send_frames(rdm, channel, packet, &sent)) &&
+	    (post = lx_channel_queue(&channel->channel, packet))) {
+		post->len = sent;
+		TAILQ_INSERT_TAIL(&channel->unsent, post, sibling);
+		if (!channel->is_backed_up)
+			TAILQ_INSERT_TAIL(&rdm->backed_up, channel, backed_up);
+		channel->is_backed_up = true;
+	}
+	ring(channel);
+}
+
+static void retry(struct lx_rdm *rdm, struct lx_rdm_channel *channel)
+{
+	struct lx_post *post;
+
+	while ((post = TAILQ_FIRST(&channel->unsent)) &&
+	       send_frames(rdm, channel, post->packet, &post->len)) {
+		TAILQ_REMOVE(&channel->unsent, post, sibling);
+		lx_post_free(post);
+	}
+	ring(channel);
+	TAILQ_REMOVE(&rdm->backed_up, channel, backed_up);
+	channel->is_backed_up = post;
+	if (post)
+		TAILQ_INSERT_TAIL(&rdm->backed_up, channel, backed_up);
+}
+
+/* One channel a poll, so that stuck peers cost the others little. */
+void lx_frames_retry(struct lx_rdm *rdm)
+{
+	struct lx_rdm_channel *channel;
+
+	while ((channel = TAILQ_FIRST(&rdm->backed_up))) {
+		retry(rdm, channel);
+		if (channel->is_backed_up)
+			return;
+	}
+}
+
+static void drop_assembly(struct lx_rdm_channel *channel)
+{
+	if (!channel->assembly)
+		return;
+	TAILQ_REMOVE(&channel->channel.driver->pending, channel->assembly,
+		     sibling);
+	lx_post_free(channel->assembly);
+	channel->assembly = NULL;
+}
+
+void lx_frames_drop(struct lx_rdm_channel *channel)
+{
+	struct lx_rdm *rdm = lx_rdm_of(channel->channel.pipe.rail);
+	struct lx_post *post;
+
+	drop_assembly(channel);
+	while ((post = TAILQ_FIRST(&channel->unsent))) {
+		TAILQ_REMOVE(&channel->unsent, post, sibling);
+		lx_post_free(post);
+	}
+	if (channel->is_backed_up)
+		TAILQ_REMOVE(&rdm->backed_up, channel, backed_up);
+	channel->is_backed_up = false;
+}
+
+static void *place(struct peer_owner *owner,
+		   const struct fi_peer_match_attr *attr, void **buf)
+{
+	struct lx_rdm *rdm = container_of(owner, struct lx_rdm, driver.owner);
+	size_t len = attr->tag >> FIELD_BITS & FIELD_MASK;
+	size_t offset = attr->tag & FIELD_MASK;
+	struct lx_rdm_channel *channel = NULL;
+	struct lx_post *post;
+
+	rdm->heard = true;
+	if (likely(attr->addr < rdm->by_addr_size))
+		channel = rdm->by_addr[attr->addr];
+	if (unlikely(!channel ||
+		     channel->sender != lx_frame_sender(attr->tag) ||
+		     len > LX_MAX_PACKET || offset + attr->msg_size > len))
+		return NULL;
+	if (likely(!offset)) {
+		drop_assembly(channel);
+		channel->assembly = lx_post_new_recv(&channel->channel, len);
+		if (likely(channel->assembly))
+			channel->assembly->packet->len = len;
+	}
+	post = channel->assembly;
+	if (unlikely(!post || post->len != offset || post->packet->len != len))
+		return NULL;
+	*buf = post->packet->bytes + offset;
+	return post;
+}
+
+static void complete(struct peer_owner *owner, void *context, size_t len,
+		     int err)
+{
+	struct lx_rdm *rdm = container_of(owner, struct lx_rdm, driver.owner);
+	struct lx_post *post = context;
+	struct lx_rdm_channel *channel =
+		(struct lx_rdm_channel *) post->channel;
+
+	if (post->kind == LX_POST_RECV) {
+		if (post->len + len < post->packet->len && !err) {
+			post->len += len;
+			return;
+		}
+		channel->assembly = NULL;
+	} else if (post->kind == LX_POST_READ) {
+		channel->reads--;
+	} else {
+		channel->frames--;
+		rdm->stranded -= post->channel->closed;
+	}
+	rdm->errored |= err != 0;
+	lx_post_complete(owner, post, len, err);
+}
+
+const struct peer_owner_ops lx_frame_ops = { place, complete };

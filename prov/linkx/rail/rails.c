@@ -1,0 +1,101 @@
+#include "base/clock.h"
+#include "linkx/rail/driver.h"
+#include "linkx/rail/rails.h"
+
+/*
+ * Polling an idle network rail costs ten times as much as polling shm, so
+ * beside a rail that is in use, one that has been idle is polled rarely.
+ */
+#define IDLE_TIME (500 * USEC)
+#define IDLE_POLL_TIME (10 * USEC)
+#define THOROUGH_TIME (100 * USEC)
+
+int lx_rails_open(struct lx_rails *rails, struct lx_core *core,
+		  const struct lx_link *link)
+{
+	int ret = 0;
+
+	*rails = (struct lx_rails){ .core = core };
+	for (size_t i = 0; i < link->count && !ret; i++) {
+		if (link->rails[i].kind != LX_RAIL_TCP)
+			ret = lx_rdm_open(core, link, i,
+					  &rails->drivers[rails->count++]);
+	}
+	ret = ret ?: lx_tcp_open(core, link, &rails->drivers[rails->count++]);
+	for (size_t i = 0; i < rails->count && !ret; i++) {
+		const struct lx_driver *driver = rails->drivers[i];
+
+		for (size_t j = 0; j < driver->fd_count; j++)
+			rails->fds[rails->fd_count++] = driver->fds[j];
+	}
+	return ret;
+}
+
+void lx_rails_close(struct lx_rails *rails)
+{
+	for (size_t i = 0; i < rails->count; i++) {
+		if (rails->drivers[i])
+			rails->drivers[i]->ops->close(rails->drivers[i]);
+	}
+}
+
+static bool is_in_use(struct lx_driver *driver, uint64_t now)
+{
+	if (driver->active)
+		driver->active_at = now;
+	driver->active = false;
+	return now - driver->active_at < IDLE_TIME || driver->exposures;
+}
+
+void lx_rails_progress(struct lx_rails *rails)
+{
+	uint64_t now = rails->core->now = clock_now();
+	bool thorough = now - rails->thorough_at >= THOROUGH_TIME;
+	bool all = thorough || rails->dozed, busy = false;
+
+	if (thorough)
+		rails->thorough_at = now;
+	rails->dozed = false;
+	for (size_t i = 0; i < rails->count; i++) {
+		struct lx_driver *driver = rails->drivers[i];
+		bool used = !TAILQ_EMPTY(&driver->channels);
+		bool in_use = is_in_use(driver, now);
+
+		if (all || in_use || (used && (driver->cheap || !busy)) ||
+		    now - driver->polled_at >= IDLE_POLL_TIME) {
+			driver->polled_at = now;
+			driver->ops->poll(driver, thorough);
+		}
+		busy |= in_use;
+	}
+	lx_core_progress(rails->core);
+}
+
+uint64_t lx_rails_doze(struct lx_rails *rails, bool wake_for_local)
+{
+	uint64_t due = NEVER;
+
+	rails->dozed = true;
+	for (size_t i = 0; i < rails->count; i++) {
+		struct lx_driver *driver = rails->drivers[i];
+
+		if (!driver->ops->doze(driver, wake_for_local))
+			due = 0;
+	}
+	return MIN(due, lx_core_next_due(rails->core));
+}
+
+void lx_rails_disown(struct lx_rails *rails)
+{
+	lx_tcp_disown(rails->drivers[rails->count - 1]);
+}
+
+int lx_rails_open_fabric(struct fid_fabric **fabric)
+{
+	struct fi_info *info = NULL;
+	int ret = lx_tcp_lookup(&info) ?:
+			  fi_fabric(info->fabric_attr, fabric, NULL);
+
+	fi_freeinfo(info);
+	return ret;
+}

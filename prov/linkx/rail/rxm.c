@@ -1,0 +1,150 @@
+/* Rails on ofi_rxm, over verbs or over tcp. */
+#include <rdma/fi_rma.h>
+
+#include "linkx/rail/lookup.h"
+#include "linkx/rail/rdm.h"
+
+/* rxm's default eager limit; FI_OFI_RXM_BUFFER_SIZE may lower it. */
+#define EAGER_FRAME (16 * KIB)
+#define RECEIVE_QUEUE 128
+#define PATIENCE (1 * SEC)
+/* A key of 0 would read as none. */
+#define KEY_PRESENT (UINT64_C(1) << 32)
+
+/* Each device is listed once for each of its addresses, in no useful order. */
+static int keep_entry(struct fi_info *list, const struct lx_netaddr *addr,
+		      struct fi_info **info)
+{
+	struct lx_netaddr source;
+
+	for (const struct fi_info *entry = list; entry; entry = entry->next) {
+		if (entry->src_addr &&
+		    !lx_netaddr_from_sockaddr(&source, entry->src_addr) &&
+		    lx_netaddr_same_ip(&source, addr)) {
+			*info = fi_dupinfo(entry);
+			return *info ? 0 : -FI_ENOMEM;
+		}
+	}
+	return -FI_ENODATA;
+}
+
+static size_t frame_size(void)
+{
+	const char *text = getenv("FI_OFI_RXM_BUFFER_SIZE");
+	size_t size = text ? strtoul(text, NULL, 0) : 0;
+
+	return size ? MIN(size, EAGER_FRAME) : EAGER_FRAME;
+}
+
+static int prepare(struct lx_rdm *rdm, const struct lx_rail_spec *spec)
+{
+	struct fi_info *hints = lx_rdm_hints(), *list = NULL;
+	const struct lx_core *core = rdm->driver.core;
+	size_t slot = LX_SLOT_VERBS;
+	int ret;
+
+	if (!hints)
+		return -FI_ENOMEM;
+	hints->caps |= FI_RMA;
+	hints->rx_attr->size = RECEIVE_QUEUE;
+	hints->domain_attr->mr_mode =
+		FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+	ret = lx_lookup(spec->kind, hints, &list) ?:
+		      keep_entry(list, &spec->addr, &rdm->info);
+	fi_freeinfo(list);
+	fi_freeinfo(hints);
+	for (size_t i = 0; i < core->card.rail_count; i++)
+		slot += core->rails[i]->card.kind == LX_RAIL_VERBS;
+	if (spec->kind == LX_RAIL_VERBS && slot < LX_KEY_SLOTS)
+		rdm->rail.card.key_slot = slot;
+	rdm->frame = frame_size();
+	rdm->max_cqe = spec->max_cqe;
+	return ret;
+}
+
+static int next_address(struct lx_rdm *rdm)
+{
+	rdm->rail.card.addr.port = 0;
+	return lx_info_set_source(rdm->info, &rdm->rail.card.addr);
+}
+
+static int meet(struct lx_rdm_channel *channel, const struct lx_netaddr *addr,
+		const struct lx_card *card, void *name)
+{
+	lx_netaddr_to_sockaddr(addr, name);
+	return 0;
+}
+
+/* After an error the peer keeps its old connection, and rejects a new one. */
+static void examine(struct lx_rdm *rdm)
+{
+	rdm->doubted_at = 0;
+	if (rdm->errored && rdm->driver.core->now > rdm->opened_at + PATIENCE)
+		lx_rdm_shut(rdm);
+}
+
+/* rxm registers the local buffer, through the same cache as below. */
+static int read_peer(struct lx_pipe *pipe, struct lx_chunk *chunk, void *buf,
+		     size_t len, const struct lx_remote *remote)
+{
+	struct lx_rdm_channel *channel = (struct lx_rdm_channel *) pipe;
+	struct lx_rdm *rdm = lx_rdm_of(pipe->rail);
+	struct lx_post *post = NULL;
+	int ret;
+
+	if (rdm->ep)
+		post = lx_post_new(&channel->channel, LX_POST_READ);
+	if (!post)
+		return -FI_EAGAIN;
+	post->chunk = chunk;
+	TAILQ_INSERT_TAIL(&rdm->driver.pending, post, sibling);
+	channel->reads++;
+	ret = fi_read(rdm->ep, buf, len, NULL, channel->addr,
+		      remote->base + remote->offset, remote->key - KEY_PRESENT,
+		      post);
+	if (ret) {
+		channel->reads--;
+		TAILQ_REMOVE(&rdm->driver.pending, post, sibling);
+		lx_post_free(post);
+	}
+	return ret;
+}
+
+/* verbs caches registrations, and drops those whose memory is unmapped. */
+static uint64_t expose(struct lx_rail *rail, const struct iovec *buf,
+		       const uint64_t *guard, void **exposure)
+{
+	struct fid_mr *mr;
+
+	if (fi_mr_reg(lx_rdm_of(rail)->domain, buf->iov_base, buf->iov_len,
+		      FI_REMOTE_READ, 0, 0, 0, &mr, NULL))
+		return 0;
+	*exposure = mr;
+	return fi_mr_key(mr) + KEY_PRESENT;
+}
+
+static void conceal(struct lx_rail *rail, void *exposure)
+{
+	fi_close(exposure);
+}
+
+#define RXM_QUIRKS(mode, eager)                              \
+	{                                                    \
+		.read_mode = (mode), .eager_limit = (eager), \
+		.batch = EAGER_FRAME, .prepare = prepare,    \
+		.next_address = next_address, .meet = meet,  \
+		.examine = examine,                          \
+		.ops = { .dial = lx_rdm_dial,                \
+			 .hang_up = lx_rdm_hang_up,          \
+			 .send = lx_rdm_send,                \
+			 .read = read_peer,                  \
+			 .expose = expose,                   \
+			 .conceal = conceal,                 \
+			 .doubt = lx_rdm_doubt },            \
+	}
+
+/* Over tcp, only closing the whole endpoint would stop a peer's read. */
+const struct lx_rdm_quirks lx_rxm_quirks =
+	RXM_QUIRKS(LX_READ_NONE, LX_MAX_PAYLOAD);
+const struct lx_rdm_quirks lx_verbs_quirks =
+	RXM_QUIRKS(LX_READ_CONFIRMED, 32 * KIB);

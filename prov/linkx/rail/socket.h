@@ -1,0 +1,24 @@
+/* What the tcp rails need of plain sockets, because libfabric hides it. */
+#ifndef LX_SOCKET_H
+#define LX_SOCKET_H
+
+#include "linkx/core/net.h"
+
+/* Knocks, as struct lx_rail_ops has them, are watched by an epoll set. */
+int lx_knock_start(int epoll, struct lx_lane *lane,
+		   const struct lx_netaddr *source,
+		   const struct lx_netaddr *addr, void **knock);
+void lx_knock_end(int epoll, void *knock);
+void lx_knocks_poll(int epoll);
+
+/*
+ * Finds the socket that listens at addr, and keeps it from outliving an exec
+ * and its callers from blocking us. Returns the descriptor, or -1.
+ */
+int lx_listener_harden(const struct lx_netaddr *addr);
+
+/* Whether the process is about to run out of descriptors. fd is any open one.
+ */
+bool lx_descriptors_are_scarce(int fd);
+
+#endif
