@@ -21,6 +21,7 @@ TEST(timeout__ends_sends_but_not_waiting_receives)
 	expect_expiry(start_send(other, LARGE, 2), due);
 	expect_pending(in);
 	assert_true(stats().expired >= 1);
+	barrier();
 	set_option(FI_OPT_LINKX_TIMEOUT, FI_LINKX_OFF);
 	send_now(other, SMALL, 1);
 	expect_message(in, SMALL, 1);

@@ -220,6 +220,9 @@ TEST(credits__fall_by_the_stated_cost, .config = { .tx_size = 1024 })
 	char *payload = filled_op(4 * KIB, 1)->buf;
 	ssize_t cost = me.ops->cost(me.ep, FI_SEND | FI_INJECT, 4 * KIB);
 
+	/* With no room at the receiver, the sender has to keep its copy. */
+	set_option(FI_OPT_LINKX_UNEXPECTED_BYTES, 0);
+	barrier();
 	greet(other);
 	if (rank) {
 		recv_now(0, 4 * KIB, 1);
