@@ -273,8 +273,7 @@ void lx_health_check(struct lx_peer *peer)
 	}
 	peer->brisk = true;
 	check_lanes(peer,
-		    peer->refused_at || (is_waiting(peer) &&
-					 core->now - peer->heard_at >= probe));
+		    peer->refused_at || core->now - peer->heard_at >= probe);
 	if (core->now - peer->busy_at >= REST_TIME && lx_credit_is_spare(peer))
 		lx_credit_return(peer);
 	peer->ack_urgent |= peer->ack_owed;
