@@ -239,6 +239,11 @@ void lx_health_watch(struct lx_peer *peer)
 	timers_arm(&core->peer_timers, &peer->timer, core->now + LX_TICK);
 }
 
+static uint64_t probe_time(const struct lx_core *core)
+{
+	return MIN(PROBE_TIME, core->limits.peer_timeout / 4);
+}
+
 /* The hot path only sets flags; their times are taken here. */
 static void take_times(struct lx_peer *peer)
 {
@@ -247,7 +252,8 @@ static void take_times(struct lx_peer *peer)
 	if (peer->heard)
 		peer->refused_at = 0;
 	/* Our own absence is no silence of the peer's. */
-	if (peer->heard || peer->fresh || now - peer->timer.due > PROBE_TIME)
+	if (peer->heard || peer->fresh ||
+	    now - peer->timer.due > probe_time(peer->core))
 		peer->heard_at = peer->alive_at = now;
 	if (peer->busy)
 		peer->busy_at = now;
@@ -257,8 +263,7 @@ static void take_times(struct lx_peer *peer)
 void lx_health_check(struct lx_peer *peer)
 {
 	struct lx_core *core = peer->core;
-	uint64_t probe = MIN(PROBE_TIME, core->limits.peer_timeout / 4),
-		 interval;
+	uint64_t interval;
 	enum lx_cause verdict;
 
 	if (!peer->watched) {
@@ -272,8 +277,8 @@ void lx_health_check(struct lx_peer *peer)
 		return;
 	}
 	peer->brisk = true;
-	check_lanes(peer,
-		    peer->refused_at || core->now - peer->heard_at >= probe);
+	check_lanes(peer, peer->refused_at || core->now - peer->heard_at >=
+						      probe_time(core));
 	if (core->now - peer->busy_at >= REST_TIME && lx_credit_is_spare(peer))
 		lx_credit_return(peer);
 	peer->ack_urgent |= peer->ack_owed;
