@@ -32,7 +32,9 @@ static bool is_unanswered(const struct lx_lane *lane)
 	if (lane->state == LX_LANE_IDLE ||
 	    (lane->state == LX_LANE_UP && !lane->asked_at))
 		return false;
-	return lane->peer->core->now - since >= KNOCK_TIME + 2 * lane->rtt;
+	/* A handshake with a stopped peer passes for a very long round trip. */
+	return lane->peer->core->now - since >=
+	       KNOCK_TIME + MIN(2 * lane->rtt, KNOCK_TIME);
 }
 
 void lx_lane_check_knock(struct lx_lane *lane)
