@@ -161,24 +161,32 @@ static struct lx_lane *lane_for(const struct step *step, struct lx_peer *peer,
 	return lane;
 }
 
-/* Gives a sought peer its card and its lanes. The contacts stay for now. */
-static bool find(struct lx_peer *peer, const struct lx_card *card)
+/*
+ * Gives a sought peer its card and all its lanes, or nothing. Returns the
+ * step's lane, which may be its only connected one. The contacts stay for now.
+ */
+static struct lx_lane *find(const struct step *step, struct lx_peer *peer,
+			    const struct lx_netaddr *addr)
 {
+	const struct lx_card *card = step->card;
+	struct lx_lane *lane;
+
 	peer->card = malloc(lx_card_size(card));
 	if (!peer->card)
-		return false;
+		return NULL;
 	memcpy(peer->card, card, lx_card_size(card));
-	if (!lx_pair_rails(peer)) {
+	lane = lx_pair_rails(peer) ? lane_for(step, peer, addr) : NULL;
+	if (!lane) {
 		free_lanes(peer, false);
 		free(peer->card);
 		peer->card = NULL;
-		return false;
+		return NULL;
 	}
 	lx_peer_set_life(peer, card->life);
 	peer->state = LX_PEER_FOUND;
 	peer->refused_at = 0;
 	lx_peer_name(peer, NULL);
-	return true;
+	return lane;
 }
 
 static void join(struct lx_peer *peer, const struct lx_greeting *greeting)
@@ -198,7 +206,7 @@ static void join(struct lx_peer *peer, const struct lx_greeting *greeting)
 /* Moves a contact's pipe to the lane that it turns out to be. */
 static struct lx_lane *settle_contact(const struct step *step)
 {
-	struct lx_lane *contact = step->pipe->lane, *lane = NULL;
+	struct lx_lane *contact = step->pipe->lane, *lane;
 	struct lx_peer *peer = contact->peer;
 	struct lx_peer *known = lx_peer_by_life(step->core, step->card->life);
 
@@ -206,15 +214,13 @@ static struct lx_lane *settle_contact(const struct step *step)
 		lx_peer_merge(peer, known);
 		return NULL;
 	}
-	if (!find(peer, step->card)) {
+	lane = find(step, peer, &contact->addr);
+	if (!lane) {
 		lx_lane_down(contact, LX_BROKEN, FI_ENOMEM);
 		return NULL;
 	}
-	lane = lane_for(step, peer, &contact->addr);
-	if (lane) {
-		contact->pipe = NULL;
-		lx_lane_attach(lane, step->pipe, LX_LANE_DIALING);
-	}
+	contact->pipe = NULL;
+	lx_lane_attach(lane, step->pipe, LX_LANE_DIALING);
 	free_lanes(peer, true);
 	lx_peer_schedule(peer);
 	return lane;
@@ -288,10 +294,15 @@ static struct lx_peer *peer_for(const struct step *step, enum lx_cause *cause)
 	peer = peer ?: lx_peer_new(step->core, step->card->life);
 	if (!peer || peer->state != LX_PEER_SOUGHT)
 		return peer;
-	if (!find(peer, step->card))
-		return NULL;
-	free_lanes(peer, true);
-	return peer;
+	if (find(step, peer,
+		 &step->card->rails[greeting->lane.sender_rail].addr)) {
+		free_lanes(peer, true);
+		return peer;
+	}
+	/* With no contact to dial, it would only fail what is posted to it. */
+	if (TAILQ_EMPTY(&peer->lanes))
+		lx_peer_fail(peer, LX_OK);
+	return NULL;
 }
 
 /* When both sides dial one lane at once, the lower life has its way. */
