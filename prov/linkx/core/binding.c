@@ -87,17 +87,10 @@ static bool answers_to(const struct lx_core *core, const struct lx_card *card,
 	return false;
 }
 
-struct lx_peer *lx_peer_sought_as(struct lx_core *core,
-				  const struct lx_card *card)
+struct lx_peer *lx_peer_in_place_of(const struct lx_core *core,
+				    const struct lx_card *card)
 {
-	struct lx_peer *peer = lx_peer_at(core, addr_of(core, card));
-
-	if (!peer || !peer->life)
-		return peer;
-	/* A new life listens where that one did. */
-	if (peer->life != card->life && peer->life != core->card.life)
-		lx_peer_fail(peer, LX_GONE);
-	return NULL;
+	return lx_peer_at(core, addr_of(core, card));
 }
 
 void lx_peer_bind(struct lx_peer *peer)

@@ -184,6 +184,7 @@ static struct lx_lane *find(const struct step *step, struct lx_peer *peer,
 	}
 	lx_peer_set_life(peer, card->life);
 	peer->state = LX_PEER_FOUND;
+	peer->found_at = step->core->now;
 	peer->refused_at = 0;
 	lx_peer_name(peer, NULL);
 	return lane;
@@ -272,6 +273,23 @@ static void take_welcome(const struct step *step)
 	}
 }
 
+/* The peer for a life that we do not know, which may have been sought. */
+static struct lx_peer *newcomer(const struct step *step)
+{
+	struct lx_peer *other = lx_peer_in_place_of(step->core, step->card);
+
+	if (other && !other->life)
+		return other;
+	if (other && other->life != step->core->card.life) {
+		/* Either may be the earlier life. A live one will dial again.
+		 */
+		if (other->found_at >= step->pipe->accepted_at)
+			return NULL;
+		lx_peer_fail(other, LX_GONE);
+	}
+	return lx_peer_new(step->core, step->card->life);
+}
+
 /* The peer that a join comes from. Sets *cause if there is none. */
 static struct lx_peer *peer_for(const struct step *step, enum lx_cause *cause)
 {
@@ -290,8 +308,7 @@ static struct lx_peer *peer_for(const struct step *step, enum lx_cause *cause)
 		peer = NULL;
 	}
 	*cause = LX_BROKEN;
-	peer = peer ?: lx_peer_sought_as(step->core, step->card);
-	peer = peer ?: lx_peer_new(step->core, step->card->life);
+	peer = peer ?: newcomer(step);
 	if (!peer || peer->state != LX_PEER_SOUGHT)
 		return peer;
 	if (find(step, peer,

@@ -138,7 +138,7 @@ struct lx_peer {
 
 	TAILQ_HEAD(, lx_lane) lanes;
 	struct timer timer;
-	uint64_t heard_at, alive_at, busy_at, refused_at;
+	uint64_t found_at, heard_at, alive_at, busy_at, refused_at;
 	int64_t skew; /* our clock less its clock, at the least delay seen */
 	uint64_t skew_at;
 
@@ -166,9 +166,9 @@ uint64_t lx_peer_deadline(struct lx_peer *peer, const struct lx_record *record);
 
 /* binding.c: which peer an address stands for */
 int lx_peer_seek(struct lx_core *core, fi_addr_t addr, struct lx_peer **peer);
-/* The sought peer that the card's owner turns out to be, if any. */
-struct lx_peer *lx_peer_sought_as(struct lx_core *core,
-				  const struct lx_card *card);
+/* The peer at the address that stands for the card's owner, if any. */
+struct lx_peer *lx_peer_in_place_of(const struct lx_core *core,
+				    const struct lx_card *card);
 void lx_peer_bind(struct lx_peer *peer);
 /* A sought peer has turned out to be this endpoint. It may be freed. */
 void lx_peer_is_self(struct lx_peer *sought);
