@@ -236,7 +236,11 @@ void lx_health_watch(struct lx_peer *peer)
 		lx_peer_schedule(peer);
 	}
 	peer->brisk = true;
-	timers_arm(&core->peer_timers, &peer->timer, core->now + LX_TICK);
+	/* A check that is overdue shows that we were away, and must stay so. */
+	if (peer->timer.place == TIMER_IDLE ||
+	    peer->timer.due > core->now + LX_TICK)
+		timers_arm(&core->peer_timers, &peer->timer,
+			   core->now + LX_TICK);
 }
 
 static uint64_t probe_time(const struct lx_core *core)
