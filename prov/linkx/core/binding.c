@@ -186,13 +186,25 @@ void lx_peer_is_self(struct lx_peer *sought)
 		lx_peer_fail(sought, LX_BROKEN);
 }
 
+/* One that is still sought has only the contact of a removed entry. */
+static bool is_at(const struct lx_peer *peer, const struct lx_address *address)
+{
+	const struct lx_lane *lane = TAILQ_FIRST(&peer->lanes);
+
+	if (peer->card)
+		return answers_to(peer->core, peer->card, address);
+	return !peer->life && lane &&
+	       lx_address_same(address, &(struct lx_address){
+						.contacts = { lane->addr } });
+}
+
 static void bind_strangers(struct lx_core *core, fi_addr_t addr,
 			   const struct lx_address *address)
 {
 	struct lx_peer *peer, *next;
 
 	TAILQ_FOREACH_SAFE(peer, &core->strangers, stranger_link, next) {
-		if (peer->card && answers_to(core, peer->card, address))
+		if (is_at(peer, address))
 			bind_to(peer, addr);
 	}
 }
