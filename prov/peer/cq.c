@@ -95,21 +95,24 @@ static void hand_over_err_data(struct peer_cq *cq,
 			       const struct peer_completion *error,
 			       struct fi_cq_err_entry *entry)
 {
+	/* An entry that is used again still points to what it was lent. */
+	size_t room = entry->err_data && entry->err_data != cq->lent_err_data ?
+			      entry->err_data_size :
+			      0;
+
 	free(cq->lent_err_data);
 	cq->lent_err_data = error->err_data;
-	if (!entry->err_data_size || !entry->err_data) {
+	if (!room) {
 		entry->err_data = error->err_data;
 		entry->err_data_size = error->err_data_size;
 		return;
 	}
-	/* Text that is cut short or missing must still end. */
-	memset(entry->err_data, 0, entry->err_data_size);
-	if (entry->err_data_size >= error->err_data_size)
-		entry->err_data_size = error->err_data_size;
-	else
-		entry->err_data_size--;
-	if (error->err_data)
+	entry->err_data_size = MIN(room, error->err_data_size);
+	if (entry->err_data_size)
 		memcpy(entry->err_data, error->err_data, entry->err_data_size);
+	/* Text that is cut short must still end. */
+	if (room < error->err_data_size)
+		((char *) entry->err_data)[room - 1] = '\0';
 }
 
 ssize_t peer_cq_readerr(struct peer_cq *cq, struct fi_cq_err_entry *entry,

@@ -111,7 +111,7 @@ TEST(links__are_shm_and_every_interface_by_default, ALONE)
 
 TEST(links__follow_the_setting, ALONE, .manual = true)
 {
-	setenv("FI_LINKX_PROV_LINKS", "tcp:rail1|shm+tcp:rail0,rail1", 1);
+	setenv("FI_LINKX_PROV_LINKS", "tcp:rail1|shm+tcp:rail0", 1);
 	assert_returns(count_entries(make_hints(&plain)), 2);
 	open_endpoint(&plain);
 	assert_string_equal(rail_stats("rail1").name, "tcp:rail1");

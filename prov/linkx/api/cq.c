@@ -95,7 +95,7 @@ static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count,
 		awaited.count = MAX(*(const size_t *) cond, 1);
 	lx_lock(cq->waitable.domain);
 	ret = lx_waitable_wait(&cq->waitable, has_entries, &awaited, timeout);
-	if (ret != -FI_ENOSYS) {
+	if (!ret || ret == -FI_ETIMEDOUT) {
 		ret = read_locked(cq, buf,
 				  MIN(count, MAX(peer_cq_count(&cq->queue), 1)),
 				  sources);
@@ -129,8 +129,6 @@ static int cq_signal(struct fid_cq *fid)
 {
 	struct lx_cq *cq = cq_of(&fid->fid);
 
-	if (cq->waitable.event < 0)
-		return -FI_ENOSYS;
 	lx_lock(cq->waitable.domain);
 	cq->signalled = true;
 	lx_waitable_ring(&cq->waitable);

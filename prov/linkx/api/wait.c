@@ -34,6 +34,7 @@ static void close_fds(struct lx_waitable *waitable)
 		close(waitable->epoll);
 	if (waitable->event >= 0)
 		close(waitable->event);
+	waitable->epoll = waitable->event = -1;
 }
 
 static int open_fds(struct lx_waitable *waitable)
@@ -151,8 +152,7 @@ void lx_waitable_unbind(struct lx_waitable *waitable, struct lx_ep *ep)
 void lx_waitable_ring(struct lx_waitable *waitable)
 {
 	if (!waitable->rung)
-		eventfd_write(waitable->event, 1);
-	waitable->rung = true;
+		waitable->rung = !eventfd_write(waitable->event, 1);
 }
 
 /* Returns until when it is safe to sleep. */
@@ -221,14 +221,28 @@ static void sleep_until(struct lx_waitable *waitable, uint64_t deadline)
 	pthread_cond_broadcast(&waitable->turn);
 }
 
+/* Programs wait on counters that they opened with no wait object. */
+static int open_fds_late(struct lx_waitable *waitable)
+{
+	const struct lx_binding *binding;
+	int ret = open_fds(waitable);
+
+	LIST_FOREACH(binding, &waitable->bindings, of_waitable)
+		ret = ret ?: watch_rails(waitable, binding->ep, EPOLL_CTL_ADD);
+	if (ret)
+		close_fds(waitable);
+	return ret;
+}
+
 int lx_waitable_wait(struct lx_waitable *waitable, lx_ready_fn *ready,
 		     void *arg, int timeout)
 {
 	uint64_t now = clock_now();
 	uint64_t deadline = timeout < 0 ? NEVER : now + timeout * MSEC;
+	int ret = waitable->epoll < 0 ? open_fds_late(waitable) : 0;
 
-	if (waitable->epoll < 0)
-		return -FI_ENOSYS;
+	if (ret)
+		return ret;
 	while (!spin(waitable, ready, arg, MIN(now + SPIN_TIME, deadline))) {
 		if (clock_now() >= deadline)
 			return -FI_ETIMEDOUT;

@@ -22,6 +22,7 @@ static void attach(struct peer_completion *error, const void *data, size_t size)
 	}
 }
 
+/* A negative prov_errno tells fi_cq_strerror that err_data holds no text. */
 static void describe(struct peer_completion *error, enum lx_cause cause,
 		     const struct lx_outcome *outcome)
 {
@@ -29,20 +30,20 @@ static void describe(struct peer_completion *error, enum lx_cause cause,
 	char text[LX_MAX_ERR_DATA];
 	struct lx_address address;
 	const char *why;
+	int rail_err;
 
-	error->err = error->prov_errno = lx_cause_errno(cause);
+	error->err = rail_err = lx_cause_errno(cause);
+	error->prov_errno = -error->err;
 	error->olen = outcome->olen;
 	error->err_data = NULL;
 	error->err_data_size = 0;
 	if (cause == LX_UNKNOWN_SOURCE) {
-		/* A negative prov_errno tells fi_cq_strerror that it is no
-		 * text. */
-		error->prov_errno = -error->err;
 		attach(error, peer->card->name,
 		       lx_address_decode(&address, peer->card->name, &why));
 	} else if (peer) {
-		lx_peer_explain(peer, cause, text, &error->prov_errno);
+		lx_peer_explain(peer, cause, text, &rail_err);
 		attach(error, text, strlen(text) + 1);
+		error->prov_errno = error->err_data ? rail_err : -rail_err;
 	}
 }
 

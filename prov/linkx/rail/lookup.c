@@ -18,6 +18,9 @@ static const char *const cores[LX_RAIL_KINDS] = {
 };
 
 #define DEFAULT_UNIVERSE_SIZE 1024
+/* rxm fills its receive queue with buffers of 17 KiB: 4,096 of them over tcp.
+ */
+#define LONGEST_QUEUE 128
 
 static _Thread_local const char *standing_in_for;
 static _Thread_local size_t longest_cq;
@@ -153,11 +156,12 @@ addressed_to_core(const struct fi_fabric_attr *attr)
 /* rxm asks for a CQ that holds both queues of a whole universe of peers. */
 static void fit_queues(struct fi_info *list)
 {
-	size_t universe = DEFAULT_UNIVERSE_SIZE, most;
+	size_t universe = DEFAULT_UNIVERSE_SIZE, most = LONGEST_QUEUE;
 
 	fi_param_get_size_t(NULL, "universe_size", &universe);
-	most = MAX(longest_cq / (2 * MAX(universe, 1)), 1);
-	for (; list && longest_cq; list = list->next) {
+	if (longest_cq)
+		most = CLAMP(longest_cq / (2 * MAX(universe, 1)), 1, most);
+	for (; list; list = list->next) {
 		list->tx_attr->size = MIN(list->tx_attr->size, most);
 		list->rx_attr->size = MIN(list->rx_attr->size, most);
 	}

@@ -1,3 +1,4 @@
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
@@ -9,6 +10,7 @@
 #include "linkx/rail/socket.h"
 
 #define KEEPALIVE_SECONDS 1
+#define IDLE_KEEPALIVE_SECONDS 60
 #define KEEPALIVE_PROBES 2
 #define REQUEST_WAIT_MICROSECONDS 1000
 #define SPARE_DESCRIPTORS 64
@@ -23,6 +25,23 @@ static int set_int(int fd, int level, int name, int value)
 	return setsockopt(fd, level, name, &value, sizeof(value));
 }
 
+static int get_int(int fd, int name)
+{
+	socklen_t size = sizeof(int);
+	int value = 0;
+
+	getsockopt(fd, SOL_SOCKET, name, &value, &size);
+	return value;
+}
+
+static int keep_alive(int fd, int seconds)
+{
+	return set_int(fd, SOL_SOCKET, SO_KEEPALIVE, 1) ||
+	       set_int(fd, IPPROTO_TCP, TCP_KEEPIDLE, seconds) ||
+	       set_int(fd, IPPROTO_TCP, TCP_KEEPINTVL, seconds) ||
+	       set_int(fd, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
+}
+
 /* Keepalives go on asking the kernel, and fill no queue of a stopped peer. */
 static int dial(int fd, const struct lx_netaddr *source,
 		const struct lx_netaddr *addr)
@@ -31,10 +50,7 @@ static int dial(int fd, const struct lx_netaddr *source,
 	socklen_t size = lx_netaddr_to_sockaddr(source, &from);
 
 	lx_netaddr_to_sockaddr(addr, &to);
-	if (set_int(fd, SOL_SOCKET, SO_KEEPALIVE, 1) ||
-	    set_int(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_SECONDS) ||
-	    set_int(fd, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_SECONDS) ||
-	    set_int(fd, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES) ||
+	if (keep_alive(fd, KEEPALIVE_SECONDS) ||
 	    set_int(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1) ||
 	    bind(fd, (struct sockaddr *) &from, size))
 		return -1;
@@ -85,13 +101,11 @@ void lx_knocks_poll(int epoll)
 	/* One at a time, since an answer may end other knocks. */
 	while (epoll_wait(epoll, &event, 1, 0) == 1) {
 		struct knock *knock = event.data.ptr;
-		socklen_t size = sizeof(int);
-		int err = 0;
 
 		if (event.events != EPOLLOUT) {
-			getsockopt(knock->fd, SOL_SOCKET, SO_ERROR, &err,
-				   &size);
-			lx_lane_knocked(knock->lane, err ?: FI_ECONNRESET);
+			lx_lane_knocked(knock->lane,
+					get_int(knock->fd, SO_ERROR) ?:
+						FI_ECONNRESET);
 			continue;
 		}
 		event.events = EPOLLRDHUP;
@@ -100,37 +114,64 @@ void lx_knocks_poll(int epoll)
 	}
 }
 
-static bool listens_at(int fd, const struct lx_netaddr *addr)
+/* Whether fd is a TCP socket with that local address. */
+static bool is_bound_to(int fd, const struct lx_netaddr *addr)
 {
 	struct sockaddr_storage name;
-	socklen_t size = sizeof(name), int_size = sizeof(int);
+	socklen_t size = sizeof(name);
 	struct lx_netaddr found;
-	int listening;
 
-	return !getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listening,
-			   &int_size) &&
-	       listening &&
+	return get_int(fd, SO_PROTOCOL) == IPPROTO_TCP &&
 	       !getsockname(fd, (struct sockaddr *) &name, &size) &&
 	       !lx_netaddr_from_sockaddr(&found, &name) &&
 	       found.port == addr->port && lx_netaddr_same_ip(&found, addr);
 }
 
+/* The next socket at addr among the process's descriptors, or -1. */
+static int next_socket(DIR *descriptors, const struct lx_netaddr *addr)
+{
+	const struct dirent *entry;
+
+	while (descriptors && (entry = readdir(descriptors))) {
+		int fd = strtol(entry->d_name, NULL, 10);
+
+		if (entry->d_name[0] != '.' && is_bound_to(fd, addr))
+			return fd;
+	}
+	return -1;
+}
+
 /*
- * The provider reads a connection request with a blocking call, on a socket
- * that inherits the listener's time limit.
+ * Accepted sockets inherit these options. The provider reads a connection
+ * request with a blocking call, and keeps a silent connection for ever.
  */
 int lx_listener_harden(const struct lx_netaddr *addr)
 {
 	struct timeval wait = { .tv_usec = REQUEST_WAIT_MICROSECONDS };
+	DIR *descriptors = opendir("/proc/self/fd");
+	int fd;
 
-	for (int fd = 0, limit = getdtablesize(); fd < limit; fd++) {
-		if (!listens_at(fd, addr))
-			continue;
+	while ((fd = next_socket(descriptors, addr)) >= 0 &&
+	       !get_int(fd, SO_ACCEPTCONN))
+		;
+	if (descriptors)
+		closedir(descriptors);
+	if (fd >= 0) {
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
 		setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &wait, sizeof(wait));
-		return fd;
+		keep_alive(fd, IDLE_KEEPALIVE_SECONDS);
 	}
-	return -1;
+	return fd;
+}
+
+void lx_listener_shut(const struct lx_netaddr *addr)
+{
+	DIR *descriptors = opendir("/proc/self/fd");
+
+	for (int fd; (fd = next_socket(descriptors, addr)) >= 0;)
+		shutdown(fd, SHUT_RDWR);
+	if (descriptors)
+		closedir(descriptors);
 }
 
 bool lx_descriptors_are_scarce(int fd)

@@ -16,6 +16,8 @@ void lx_knocks_poll(int epoll);
  * and its callers from blocking us. Returns the descriptor, or -1.
  */
 int lx_listener_harden(const struct lx_netaddr *addr);
+/* Ends the listener at addr, and all the connections that it has accepted. */
+void lx_listener_shut(const struct lx_netaddr *addr);
 
 /* Whether the process is about to run out of descriptors. fd is any open one.
  */

@@ -43,7 +43,7 @@ struct tcp {
 	struct peer_adapter adapter;
 	int knocks; /* an epoll set */
 	size_t knock_count, dial_count;
-	bool took_descriptor;
+	bool took_descriptor, closing;
 	size_t rail_count;
 	struct tcp_rail rails[];
 };
@@ -247,7 +247,7 @@ static void take_request(struct fi_eq_cm_entry *request, size_t data_size)
 	struct tcp_rail *rail = request->fid->context;
 	struct tcp_channel *channel;
 
-	if (data_size != sizeof(password) ||
+	if (rail->tcp->closing || data_size != sizeof(password) ||
 	    memcmp(request->data, password, sizeof(password)) ||
 	    open_channel(&rail->rail, request->info, &channel)) {
 		fi_reject(rail->pep, request->info->handle, NULL, 0);
@@ -351,9 +351,25 @@ void lx_tcp_disown(struct lx_driver *driver)
 	}
 }
 
+/* The provider would leak the connections whose request it has yet to read. */
+static void turn_callers_away(struct tcp *tcp)
+{
+	tcp->closing = true;
+	for (size_t i = 0; i < tcp->rail_count; i++) {
+		if (tcp->rails[i].rail.core)
+			lx_listener_shut(&tcp->rails[i].rail.card.addr);
+	}
+	for (int round = 0; round < MOST_ROUNDS && tcp->eq; round++) {
+		while (take_event(tcp))
+			;
+	}
+}
+
 static void tcp_close(struct lx_driver *driver)
 {
 	struct tcp *tcp = container_of(driver, struct tcp, driver);
+
+	turn_callers_away(tcp);
 
 	for (size_t i = 0; i < tcp->rail_count; i++)
 		LX_CLOSE(tcp->rails[i].pep);

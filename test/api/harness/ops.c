@@ -38,9 +38,15 @@ static void read_error(void)
 {
 	struct fi_cq_err_entry entry = { .err_data = calloc(1, ERR_DATA_SIZE),
 					 .err_data_size = ERR_DATA_SIZE };
+	ssize_t ret = fi_cq_readerr(me.cq, &entry, 0);
 	char why[ERR_DATA_SIZE];
 
-	assert_returns(fi_cq_readerr(me.cq, &entry, 0), 1);
+	/* Another thread may have taken it. */
+	if (ret == -FI_EAGAIN && me.config.threading == FI_THREAD_SAFE) {
+		free(entry.err_data);
+		return;
+	}
+	assert_returns(ret, 1);
 	assert_true(entry.err > 0);
 	file_completion(&entry, FI_ADDR_NOTAVAIL,
 			fi_cq_strerror(me.cq, entry.prov_errno, entry.err_data,
