@@ -2,6 +2,8 @@
 #include "linkx/core/op.h"
 
 #define REDIAL_TIME (100 * MSEC)
+/* A slower first answer says that someone was stopped, not how far away. */
+#define LONGEST_FIRST_RTT (250 * MSEC)
 /* A lane that fell silent is not trusted for a time, longer if it flaps. */
 #define FIRST_PENALTY (10 * MSEC)
 #define LARGEST_PENALTY (4 * SEC)
@@ -157,7 +159,7 @@ void lx_lane_up(struct lx_lane *lane, uint64_t rtt)
 	enter(lane, LX_LANE_UP);
 	lx_lane_end_knock(lane);
 	lane->knocks = 0;
-	lane->rtt = rtt;
+	lane->rtt = MIN(rtt, LONGEST_FIRST_RTT);
 	lane->rtt_samples = 0;
 	lane->trusted_at =
 		lane->distrusted ? peer->core->now + lane->penalty : 0;
