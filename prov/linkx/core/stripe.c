@@ -17,7 +17,8 @@
 #define MOST_FETCHED (2 * MIB)
 
 #define GAUGE_MEMORY (8.0 * MSEC)
-#define FIRST_RATE 0.125 /* bytes a nanosecond: one gigabit a second */
+/* Bytes a nanosecond. Too much for a slow lane would pass for its silence. */
+#define FIRST_RATE 0.0125
 /* A lane that seems too slow to use is measured again this often. */
 #define RETRY_TIME (100 * MSEC)
 /* Estimates are rough, so only a miss by this factor is plain. */
