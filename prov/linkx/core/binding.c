@@ -150,6 +150,8 @@ int lx_peer_seek(struct lx_core *core, fi_addr_t addr, struct lx_peer **peer)
 		*peer = contact(core, &address);
 	if (!*peer)
 		return -FI_ENOMEM;
+	/* The slot still holds the token of a peer that has failed. */
+	(*peer)->known_down = core->peers_by_addr[addr];
 	bind_to(*peer, addr);
 	return 0;
 }

@@ -86,7 +86,8 @@ void lx_peer_fail(struct lx_peer *peer, enum lx_cause cause)
 	struct lx_lane *lane;
 	struct lx_op *op;
 
-	if (cause != LX_OK && cause != LX_REMOVED) {
+	if (cause != LX_OK && cause != LX_REMOVED &&
+	    (peer->state == LX_PEER_JOINED || !peer->known_down)) {
 		core->stats.peer_failures++;
 		lx_peer_announce(peer, cause);
 	}

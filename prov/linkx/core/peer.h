@@ -114,6 +114,7 @@ struct lx_peer {
 	bool ready, brisk, heard, busy;
 	bool ack_owed, ack_urgent, card_stale;
 	bool watched, fresh, parked, listed_idle, departed;
+	bool known_down; /* failing to reach it would be no news */
 	fi_addr_t addr;
 	uint64_t token, remote_token;
 	struct lx_lane *primary; /* carries the stream; NULL if no lane is up */
