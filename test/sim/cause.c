@@ -192,12 +192,18 @@ static bool sender_was_given_up(const struct job *send)
 	       send->serial;
 }
 
-static bool peer_was_given_up(const struct job *job)
+/* An address that stays dead is announced only the first time. */
+static bool peer_was_given_up(const struct job *job, enum lx_cause cause)
 {
-	if (job->contact)
-		return tie_of(job->life, job->contact->node)->parted >
-		       job->life->entered;
-	return any_partner(job, sender_was_given_up);
+	const struct contact *contact = job->contact;
+	uint64_t parted;
+
+	if (!contact)
+		return any_partner(job, sender_was_given_up);
+	parted = tie_of(job->life, contact->node)->parted;
+	return parted > job->life->entered ||
+	       (parted && may_give_up(job->life, contact->node, contact->life,
+				      lx_cause_text(cause)));
 }
 
 static bool is_brought_on(const struct job *job, enum lx_cause cause)
@@ -233,7 +239,7 @@ static bool is_brought_on(const struct job *job, enum lx_cause cause)
 		return job->contact ? job->contact->removed :
 				      any_partner(job, sender_was_removed);
 	default:
-		return cause >= LX_REFUSED && peer_was_given_up(job);
+		return cause >= LX_REFUSED && peer_was_given_up(job, cause);
 	}
 }
 
