@@ -78,7 +78,7 @@ static void heap_remove(struct timers *timers, struct timer *timer)
 	timers->root = meld(timers->root, orphans);
 }
 
-void timers_unlink(struct timers *timers, struct timer *timer)
+SIDE_PATH void timers_unlink(struct timers *timers, struct timer *timer)
 {
 	if (timer->place == TIMER_IN_LIST)
 		list_remove(timers, timer);
@@ -87,7 +87,8 @@ void timers_unlink(struct timers *timers, struct timer *timer)
 	timer->place = TIMER_IDLE;
 }
 
-void timers_arm(struct timers *timers, struct timer *timer, uint64_t due)
+SIDE_PATH void timers_arm(struct timers *timers, struct timer *timer,
+			  uint64_t due)
 {
 	struct timer *last;
 

@@ -17,6 +17,12 @@
 #define CLAMP(value, low, high) MIN(MAX(value, low), high)
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+/*
+ * A hot path is compiled as one function, which drops the branches that its
+ * caller has decided. A side path stays out of it.
+ */
+#define HOT_PATH __attribute__((flatten))
+#define SIDE_PATH __attribute__((noinline))
 #define PRINTF_LIKE(string, first) \
 	__attribute__((format(printf, string, first)))
 

@@ -37,6 +37,7 @@ static void free_patterns(struct peer_pattern *pattern)
 void peer_match_init(struct peer_match *match)
 {
 	*match = (struct peer_match){ 0 };
+	TAILQ_INIT(&match->line);
 	TAILQ_INIT(&match->arrivals);
 	for (size_t i = 0; i < PEER_MATCH_INDEXES; i++)
 		peer_table_init(&match->indexes[i],
@@ -108,20 +109,8 @@ static void retire_pattern(struct peer_match *match,
 	match->idle_count++;
 }
 
-int peer_match_post(struct peer_match *match, struct peer_posted *posted)
-{
-	struct peer_pattern *pattern = get_pattern(
-		match, pattern_mask(posted->source, posted->ignore));
-
-	if (unlikely(!pattern))
-		return -FI_ENOMEM;
-	posted->pattern = pattern;
-	posted->order = match->next_order++;
-	peer_table_append(&pattern->table, &posted->link);
-	return 0;
-}
-
-void peer_match_unpost(struct peer_match *match, struct peer_posted *posted)
+SIDE_PATH void peer_match_unindex(struct peer_match *match,
+				  struct peer_posted *posted)
 {
 	struct peer_pattern *pattern = posted->pattern;
 
@@ -130,10 +119,9 @@ void peer_match_unpost(struct peer_match *match, struct peer_posted *posted)
 		retire_pattern(match, pattern);
 }
 
-struct peer_posted *peer_match_find_posted(struct peer_match *match,
-					   fi_addr_t source, uint64_t tag)
+static struct peer_posted *find_indexed(const struct peer_match *match,
+					struct peer_key key)
 {
-	struct peer_key key = { .tag = tag, .source = source };
 	struct peer_posted *earliest = NULL, *posted;
 	struct peer_pattern *pattern;
 
@@ -147,6 +135,36 @@ struct peer_posted *peer_match_find_posted(struct peer_match *match,
 			earliest = posted;
 	}
 	return earliest;
+}
+
+/* Without the memory for a new pattern, the receive just stays in line. */
+static void index_posted(struct peer_match *match, struct peer_posted *posted)
+{
+	posted->pattern = get_pattern(
+		match, pattern_mask(posted->source, posted->ignore));
+	if (unlikely(!posted->pattern))
+		return;
+	TAILQ_REMOVE(&match->line, posted, in_line);
+	posted->order = match->next_order++;
+	peer_table_append(&posted->pattern->table, &posted->link);
+}
+
+SIDE_PATH struct peer_posted *peer_match_search_posted(struct peer_match *match,
+						       fi_addr_t source,
+						       uint64_t tag)
+{
+	struct peer_posted *posted, *next;
+
+	posted = find_indexed(match, (struct peer_key){ tag, source });
+	if (posted)
+		return posted;
+	TAILQ_FOREACH_SAFE(posted, &match->line, in_line, next) {
+		if (peer_posted_takes(posted, source, tag))
+			return posted;
+		if (posted == TAILQ_FIRST(&match->line))
+			index_posted(match, posted);
+	}
+	return NULL;
 }
 
 void peer_match_queue(struct peer_match *match, struct peer_unexpected *msg)
@@ -183,9 +201,9 @@ static size_t get_index(struct peer_match *match, struct peer_key mask)
 	return i;
 }
 
-static struct peer_unexpected *search_unexpected(struct peer_match *match,
-						 struct peer_key key,
-						 struct peer_key mask)
+SIDE_PATH static struct peer_unexpected *
+search_unexpected(struct peer_match *match, struct peer_key key,
+		  struct peer_key mask)
 {
 	size_t i = get_index(match, mask);
 	struct peer_unexpected *msg;

@@ -1,6 +1,9 @@
 /*
  * Tag matching in constant time, wildcards included.
  *
+ * Receives wait in line, and are indexed only once a message has passed them
+ * by, so a program that receives in order does no hashing.
+ *
  * A receive's pattern is its ignore mask and whether it names a source.
  * Programs use few patterns, so each gets a hash table from key to a queue.
  * A message looks in every pattern's table and takes the receive that was
@@ -29,8 +32,11 @@ struct peer_posted {
 	};
 	uint64_t ignore;
 
-	struct peer_link link;
-	struct peer_pattern *pattern;
+	struct peer_pattern *pattern; /* NULL while in line */
+	union {
+		TAILQ_ENTRY(peer_posted) in_line;
+		struct peer_link link;
+	};
 	uint64_t order;
 };
 
@@ -49,7 +55,8 @@ struct peer_unexpected {
 };
 
 struct peer_match {
-	struct peer_pattern *patterns;	    /* those with receives posted */
+	TAILQ_HEAD(, peer_posted) line; /* later than all that are indexed */
+	struct peer_pattern *patterns;	/* those with receives posted */
 	struct peer_pattern *idle_patterns; /* the last emptied comes first */
 	unsigned int idle_count;
 	uint64_t next_order;
@@ -61,12 +68,44 @@ struct peer_match {
 void peer_match_init(struct peer_match *match);
 void peer_match_close(struct peer_match *match);
 
-/* Returns -FI_ENOMEM, with nothing changed, if a new pattern finds no room. */
-int peer_match_post(struct peer_match *match, struct peer_posted *posted);
-void peer_match_unpost(struct peer_match *match, struct peer_posted *posted);
+void peer_match_unindex(struct peer_match *match, struct peer_posted *posted);
+struct peer_posted *peer_match_search_posted(struct peer_match *match,
+					     fi_addr_t source, uint64_t tag);
+
+static inline void peer_match_post(struct peer_match *match,
+				   struct peer_posted *posted)
+{
+	posted->pattern = NULL;
+	TAILQ_INSERT_TAIL(&match->line, posted, in_line);
+}
+
+static inline void peer_match_unpost(struct peer_match *match,
+				     struct peer_posted *posted)
+{
+	if (likely(!posted->pattern))
+		TAILQ_REMOVE(&match->line, posted, in_line);
+	else
+		peer_match_unindex(match, posted);
+}
+
+static inline bool peer_posted_takes(const struct peer_posted *posted,
+				     fi_addr_t source, uint64_t tag)
+{
+	return !((posted->tag ^ tag) & ~posted->ignore) &&
+	       (posted->source == source || posted->source == FI_ADDR_UNSPEC);
+}
+
 /* The earliest receive that takes such a message. It stays posted. */
-struct peer_posted *peer_match_find_posted(struct peer_match *match,
-					   fi_addr_t source, uint64_t tag);
+static inline struct peer_posted *
+peer_match_find_posted(struct peer_match *match, fi_addr_t source, uint64_t tag)
+{
+	struct peer_posted *first = TAILQ_FIRST(&match->line);
+
+	if (!match->patterns &&
+	    (!first || peer_posted_takes(first, source, tag)))
+		return first;
+	return peer_match_search_posted(match, source, tag);
+}
 
 void peer_match_queue(struct peer_match *match, struct peer_unexpected *msg);
 void peer_match_dequeue(struct peer_match *match, struct peer_unexpected *msg);

@@ -60,7 +60,7 @@ static void toggle_posted(struct model *model, size_t i)
 		return;
 	}
 	model->posted[i] = random_receive(model);
-	assert_int_equal(peer_match_post(&model->match, &model->posted[i]), 0);
+	peer_match_post(&model->match, &model->posted[i]);
 	model->posted_age[i] = ++model->step;
 }
 
@@ -173,7 +173,7 @@ static void peer_match_find_posted__finds_many_in_reverse(void **state)
 	peer_match_init(&match);
 	for (uint64_t i = 0; i < MANY; i++) {
 		posted[i].tag = i << 47;
-		assert_int_equal(peer_match_post(&match, &posted[i]), 0);
+		peer_match_post(&match, &posted[i]);
 	}
 	for (uint64_t i = MANY; i--;) {
 		assert_ptr_equal(peer_match_find_posted(&match, 0, i << 47),
@@ -193,7 +193,7 @@ static void peer_match_unpost__keeps_few_idle_patterns(void **state)
 	peer_match_init(&match);
 	for (size_t i = 0; i < ARRAY_SIZE(posted); i++) {
 		posted[i].ignore = i;
-		assert_int_equal(peer_match_post(&match, &posted[i]), 0);
+		peer_match_post(&match, &posted[i]);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(posted); i++)
 		peer_match_unpost(&match, &posted[i]);

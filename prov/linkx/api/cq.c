@@ -48,11 +48,11 @@ static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count,
 			   fi_addr_t *sources)
 {
 	struct lx_cq *cq = cq_of(&fid->fid);
-	ssize_t ret;
+	struct lock *lock = &cq->waitable.domain->lock;
+	bool by_bias = lock_enter(lock);
+	ssize_t ret = read_locked(cq, buf, count, sources);
 
-	lx_lock(cq->waitable.domain);
-	ret = read_locked(cq, buf, count, sources);
-	lx_unlock(cq->waitable.domain);
+	lock_leave(lock, by_bias);
 	return ret;
 }
 

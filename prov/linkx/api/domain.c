@@ -16,7 +16,7 @@ static int domain_close(struct fid *fid)
 	lx_process_remove(domain);
 	lx_helper_close(&domain->helper);
 	peer_table_close(&domain->regions.table);
-	pthread_mutex_destroy(&domain->lock);
+	lock_close(&domain->lock);
 	fi_freeinfo(domain->info);
 	domain->fabric->refs--;
 	free(domain);
@@ -78,7 +78,8 @@ int lx_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 	};
 	domain->fabric = container_of(fabric, struct lx_fabric, fid);
 	domain->fabric->refs++;
-	pthread_mutex_init(&domain->lock, NULL);
+	lock_init(&domain->lock,
+		  info->domain_attr->threading == FI_THREAD_DOMAIN);
 	peer_keyed_init(&domain->regions.table);
 	lx_process_add(domain);
 	*result = &domain->fid;

@@ -1,39 +1,31 @@
 /* The calls of fi_msg(3) and fi_tagged(3). */
 #include "linkx/api/post.h"
 
-static ssize_t transmit(struct fid_ep *ep, uint64_t kind,
-			const struct iovec *iov, size_t count, fi_addr_t addr,
-			uint64_t tag, uint64_t data, void *context,
-			uint64_t flags)
+HOT_PATH static ssize_t transmit(struct fid_ep *ep, uint64_t kind,
+				 const struct iovec *iov, size_t count,
+				 fi_addr_t addr, uint64_t tag, uint64_t data,
+				 void *context, uint64_t flags)
 {
-	struct lx_request request = {
-		.type = LX_OP_SEND,
-		.flags = kind | FI_SEND,
-		.context = context,
-		.addr = addr,
-		.tag = tag,
-		.data = data,
-		.source = lx_span(iov, count),
-	};
+	struct lx_request request;
 
+	lx_request_init(&request, LX_OP_SEND, kind | FI_SEND, addr, context);
+	request.tag = tag;
+	request.data = data;
+	request.source = lx_span(iov, count);
 	return lx_post_transmit(ep, &request, flags);
 }
 
-static ssize_t receive(struct fid_ep *ep, uint64_t kind,
-		       const struct iovec *iov, size_t count, fi_addr_t addr,
-		       uint64_t tag, uint64_t ignore, void *context,
-		       uint64_t flags)
+HOT_PATH static ssize_t receive(struct fid_ep *ep, uint64_t kind,
+				const struct iovec *iov, size_t count,
+				fi_addr_t addr, uint64_t tag, uint64_t ignore,
+				void *context, uint64_t flags)
 {
-	struct lx_request request = {
-		.type = LX_OP_RECV,
-		.flags = kind | FI_RECV,
-		.context = context,
-		.addr = addr,
-		.tag = tag,
-		.ignore = ignore,
-		.sink = lx_span(iov, count),
-	};
+	struct lx_request request;
 
+	lx_request_init(&request, LX_OP_RECV, kind | FI_RECV, addr, context);
+	request.tag = tag;
+	request.ignore = ignore;
+	request.sink = lx_span(iov, count);
 	return lx_post_receive(ep, &request, flags);
 }
 

@@ -2,9 +2,10 @@
  * The objects that applications hold.
  *
  * One lock for each domain guards all of that domain's objects, and the cores
- * and rails of its endpoints. Every threading level takes it, because the
- * domain's helper thread does. The helper's list of endpoints is changed under
- * both that lock and the helper's own, which is taken first.
+ * and rails of its endpoints. The domain's helper thread needs it at every
+ * threading level, but under FI_THREAD_DOMAIN it is biased towards the data
+ * calls, which then use no atomic instruction. The helper's list of endpoints
+ * is changed under both that lock and the helper's own, which is taken first.
  */
 #ifndef LX_OBJECT_H
 #define LX_OBJECT_H
@@ -17,6 +18,7 @@
 #include <rdma/fi_collective.h>
 #include <rdma/fi_tagged.h>
 
+#include "base/lock.h"
 #include "linkx/rail/rails.h"
 
 struct lx_ep;
@@ -40,7 +42,7 @@ struct lx_helper {
 
 struct lx_domain {
 	struct fid_domain fid;
-	pthread_mutex_t lock;
+	struct lock lock;
 	struct lx_fabric *fabric;
 	struct fi_info *info;
 	size_t refs;
@@ -142,12 +144,12 @@ ssize_t lx_unsupported(void);
 
 static inline void lx_lock(struct lx_domain *domain)
 {
-	pthread_mutex_lock(&domain->lock);
+	lock_take(&domain->lock);
 }
 
 static inline void lx_unlock(struct lx_domain *domain)
 {
-	pthread_mutex_unlock(&domain->lock);
+	lock_give(&domain->lock);
 }
 
 static inline struct lx_domain *lx_domain_of(struct fid *fid)

@@ -59,7 +59,7 @@ ssize_t lx_post_transmit(struct fid_ep *fid, struct lx_request *request,
 {
 	struct lx_context *context = lx_context_of(&fid->fid);
 	struct lx_ep *ep = context->ep;
-	bool injected;
+	bool injected, by_bias;
 	int ret;
 
 	flags = flags_for(&context->tx, flags);
@@ -81,7 +81,7 @@ ssize_t lx_post_transmit(struct fid_ep *fid, struct lx_request *request,
 		request->addr &= UINT64_MAX >> ep->rx_ctx_bits;
 	}
 	injected = (flags & LX_SILENT_INJECT) == LX_SILENT_INJECT;
-	lx_lock(ep->domain);
+	by_bias = lock_enter(&ep->domain->lock);
 	set_deadline(&ep->core, request,
 		     injected ? NEVER : ep->core.limits.timeout);
 	ret = lx_core_transmit(&ep->core, request);
@@ -89,7 +89,7 @@ ssize_t lx_post_transmit(struct fid_ep *fid, struct lx_request *request,
 	if (unlikely(ret == -FI_EAGAIN))
 		lx_ep_progress(ep);
 	lx_ep_touch(ep);
-	lx_unlock(ep->domain);
+	lock_leave(&ep->domain->lock, by_bias);
 	return ret;
 }
 
@@ -109,6 +109,7 @@ ssize_t lx_post_receive(struct fid_ep *fid, struct lx_request *request,
 {
 	struct lx_context *context = lx_context_of(&fid->fid);
 	struct lx_ep *ep = context->ep;
+	bool by_bias;
 	int ret;
 
 	flags = flags_for(&context->rx, flags);
@@ -126,7 +127,7 @@ ssize_t lx_post_receive(struct fid_ep *fid, struct lx_request *request,
 		request->addr = FI_ADDR_UNSPEC;
 	if (request->addr != FI_ADDR_UNSPEC)
 		request->addr &= UINT64_MAX >> ep->rx_ctx_bits;
-	lx_lock(ep->domain);
+	by_bias = lock_enter(&ep->domain->lock);
 	if (unlikely(flags & FI_PEEK))
 		lx_ep_progress(ep);
 	else if (unlikely(lx_core_minds_time(&ep->core)))
@@ -134,6 +135,6 @@ ssize_t lx_post_receive(struct fid_ep *fid, struct lx_request *request,
 	set_deadline(&ep->core, request, ep->core.limits.recv_timeout);
 	ret = lx_core_receive(&ep->core, request);
 	lx_ep_touch(ep);
-	lx_unlock(ep->domain);
+	lock_leave(&ep->domain->lock, by_bias);
 	return ret;
 }

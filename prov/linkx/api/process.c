@@ -10,10 +10,9 @@ static LIST_HEAD(, lx_domain) domains;
 
 static void settle(struct lx_domain *domain)
 {
-	struct timespec limit = timespec_of(clock_now() + LOCK_PATIENCE);
 	struct lx_ep *ep;
 
-	if (pthread_mutex_clocklock(&domain->lock, CLOCK_MONOTONIC, &limit))
+	if (!lock_take_by(&domain->lock, clock_now() + LOCK_PATIENCE))
 		return;
 	LIST_FOREACH(ep, &domain->helper.eps, helper_link)
 		lx_ep_settle(ep);

@@ -202,12 +202,10 @@ int lx_waitable_try(struct lx_waitable *waitable, lx_ready_fn *ready, void *arg)
 static void sleep_until(struct lx_waitable *waitable, uint64_t deadline)
 {
 	struct pollfd fd = { .fd = waitable->epoll, .events = POLLIN };
-	struct timespec when = timespec_of(deadline);
 	uint64_t until;
 
 	if (waitable->has_sleeper) {
-		pthread_cond_clockwait(&waitable->turn, &waitable->domain->lock,
-				       CLOCK_MONOTONIC, &when);
+		lock_wait(&waitable->domain->lock, &waitable->turn, deadline);
 		return;
 	}
 	until = arm(waitable);

@@ -135,7 +135,8 @@ static struct lx_peer *contact(struct lx_core *core,
 	return peer;
 }
 
-int lx_peer_seek(struct lx_core *core, fi_addr_t addr, struct lx_peer **peer)
+SIDE_PATH int lx_peer_seek(struct lx_core *core, fi_addr_t addr,
+			   struct lx_peer **peer)
 {
 	const struct lx_entry *entry =
 		lx_directory_entry(core->directory, addr);

@@ -26,7 +26,7 @@ static bool call(struct lx_peer *peer, uint32_t wanted, uint32_t returned)
 	return to;
 }
 
-enum lx_credit_answer lx_credit_ask(struct lx_peer *peer, size_t cost)
+SIDE_PATH enum lx_credit_answer lx_credit_ask(struct lx_peer *peer, size_t cost)
 {
 	struct lx_credit *credit = &peer->credit;
 
@@ -75,7 +75,7 @@ static size_t room_for(const struct lx_peer *peer)
 	return MIN(share - has, (limit - core->committed) / 2);
 }
 
-static void top_up(struct lx_peer *peer, size_t least)
+SIDE_PATH static void top_up(struct lx_peer *peer, size_t least)
 {
 	struct lx_grant *grant = &peer->grant;
 	size_t left = lx_grant_left(grant), more;

@@ -222,7 +222,7 @@ static void rest(struct lx_peer *peer)
 	peer->listed_idle = !peer->parked;
 }
 
-void lx_health_watch(struct lx_peer *peer)
+SIDE_PATH void lx_health_watch(struct lx_peer *peer)
 {
 	struct lx_core *core = peer->core;
 

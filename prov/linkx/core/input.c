@@ -115,8 +115,8 @@ static enum lx_verdict take_bye(struct lx_peer *peer,
 	return LX_TAKEN;
 }
 
-static enum lx_verdict take_control(struct lx_lane *lane,
-				    const struct lx_header *header, size_t len)
+SIDE_PATH static enum lx_verdict
+take_control(struct lx_lane *lane, const struct lx_header *header, size_t len)
 {
 	struct lx_record record;
 
@@ -169,7 +169,7 @@ static bool take_ack_and_credit(struct lx_peer *peer,
 	return true;
 }
 
-static void refuse(struct lx_pipe *pipe, enum lx_cause cause)
+SIDE_PATH static void refuse(struct lx_pipe *pipe, enum lx_cause cause)
 {
 	pipe->rail->core->stats.bad_packets++;
 	/* A rail with no connections may hold packets of a peer's earlier life.
@@ -178,8 +178,8 @@ static void refuse(struct lx_pipe *pipe, enum lx_cause cause)
 		lx_pipe_refuse(pipe, cause, 0);
 }
 
-static void take_greeting(struct lx_pipe *pipe, const struct lx_header *header,
-			  size_t len)
+SIDE_PATH static void take_greeting(struct lx_pipe *pipe,
+				    const struct lx_header *header, size_t len)
 {
 	struct lx_record record;
 
@@ -190,7 +190,8 @@ static void take_greeting(struct lx_pipe *pipe, const struct lx_header *header,
 		refuse(pipe, LX_MALFORMED);
 }
 
-void lx_pipe_input(struct lx_pipe *pipe, const uint8_t *bytes, size_t len)
+HOT_PATH void lx_pipe_input(struct lx_pipe *pipe, const uint8_t *bytes,
+			    size_t len)
 {
 	const struct lx_header *header = (const struct lx_header *) bytes;
 	struct lx_lane *lane = pipe->lane;

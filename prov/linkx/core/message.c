@@ -146,7 +146,7 @@ void lx_message_void(struct lx_message *message, enum lx_cause cause)
 		message->cause = cause;
 }
 
-void lx_message_expire(struct lx_message *message)
+SIDE_PATH void lx_message_expire(struct lx_message *message)
 {
 	struct lx_core *core = message->peer->core;
 

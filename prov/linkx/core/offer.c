@@ -72,7 +72,7 @@ static void reset_readers(struct lx_peer *peer)
 	}
 }
 
-void lx_offer_close(struct lx_op *op, bool revoke_reads)
+SIDE_PATH void lx_offer_close(struct lx_op *op, bool revoke_reads)
 {
 	while (op->exposure_count) {
 		struct lx_exposure *last = &op->exposures[--op->exposure_count];

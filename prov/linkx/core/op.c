@@ -78,8 +78,8 @@ void lx_op_move(struct lx_core *core, struct lx_op *op, struct lx_peer *peer)
 	TAILQ_INSERT_TAIL(list_of(core, peer), op, sibling);
 }
 
-void lx_op_set_deadline(struct lx_core *core, struct lx_op *op,
-			uint64_t deadline)
+SIDE_PATH void lx_op_set_deadline(struct lx_core *core, struct lx_op *op,
+				  uint64_t deadline)
 {
 	if (deadline == NEVER)
 		timers_disarm(&core->op_timers, &op->timer);
@@ -233,7 +233,8 @@ void lx_reply_queue(struct lx_op *op, enum lx_cause cause)
 	lx_peer_schedule(op->peer);
 }
 
-enum lx_verdict lx_reply(struct lx_peer *peer, uint64_t id, enum lx_cause cause)
+SIDE_PATH enum lx_verdict lx_reply(struct lx_peer *peer, uint64_t id,
+				   enum lx_cause cause)
 {
 	struct lx_op *op = lx_reply_new(peer, id, 0);
 

@@ -79,7 +79,7 @@ static void delist(struct lx_peer *peer)
 	peer->state = LX_PEER_GONE;
 }
 
-void lx_peer_fail(struct lx_peer *peer, enum lx_cause cause)
+SIDE_PATH void lx_peer_fail(struct lx_peer *peer, enum lx_cause cause)
 {
 	struct lx_message *message, *next;
 	struct lx_core *core = peer->core;
@@ -185,7 +185,8 @@ void lx_peer_note_clock(struct lx_peer *peer, uint64_t clock)
 }
 
 /* The time that the record spent on its way counts against it too. */
-uint64_t lx_peer_deadline(struct lx_peer *peer, const struct lx_record *record)
+SIDE_PATH uint64_t lx_peer_deadline(struct lx_peer *peer,
+				    const struct lx_record *record)
 {
 	uint64_t now = peer->core->now, age;
 

@@ -59,6 +59,21 @@ struct lx_request {
 	const struct lx_target *targets;
 };
 
+/* An initializer would compile to a string instruction that is slow to start.
+ */
+static inline void lx_request_init(struct lx_request *request,
+				   enum lx_op_type type, uint64_t flags,
+				   fi_addr_t addr, void *context)
+{
+	memset(request, 0, sizeof(*request) / 2);
+	memset((char *) request + sizeof(*request) / 2, 0,
+	       sizeof(*request) / 2);
+	request->type = type;
+	request->flags = flags;
+	request->addr = addr;
+	request->context = context;
+}
+
 static inline size_t lx_counter_index(uint64_t flags)
 {
 	return __builtin_ctzll((flags & LX_COUNTED_FLAGS) / FI_READ);

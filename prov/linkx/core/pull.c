@@ -72,8 +72,8 @@ static bool misses_deadline(struct lx_op *op)
 	return true;
 }
 
-void lx_pull_start(struct lx_op *op, const struct lx_record *record,
-		   uint64_t peer_deadline)
+SIDE_PATH void lx_pull_start(struct lx_op *op, const struct lx_record *record,
+			     uint64_t peer_deadline)
 {
 	const struct lx_offer *offer = (const struct lx_offer *) record->body;
 	struct lx_peer *peer = op->peer;
@@ -233,7 +233,7 @@ static void recall_chunks(struct lx_op *op, struct lx_lane *lane)
 	}
 }
 
-void lx_pull_stop(struct lx_op *op)
+SIDE_PATH void lx_pull_stop(struct lx_op *op)
 {
 	struct lx_peer *peer = op->peer;
 	struct lx_pull *pull = &op->pull;

@@ -24,8 +24,8 @@ void lx_receive_stop(struct lx_core *core, struct lx_op *op)
 }
 
 /* The release rides on the last part's completion, unless it is an error. */
-static void report_part(struct lx_core *core, struct lx_op *op,
-			const struct lx_outcome *outcome)
+SIDE_PATH static void report_part(struct lx_core *core, struct lx_op *op,
+				  const struct lx_outcome *outcome)
 {
 	struct lx_op *parent = op->parent;
 	bool last = !--parent->children && parent->released;
@@ -67,8 +67,8 @@ void lx_receive_report(struct lx_core *core, struct lx_op *op,
 }
 
 /* Cuts the next message's place out of a multi-receive buffer, or fails. */
-static struct lx_op *carve(struct lx_core *core, struct lx_op *buffer,
-			   size_t len)
+SIDE_PATH static struct lx_op *carve(struct lx_core *core, struct lx_op *buffer,
+				     size_t len)
 {
 	struct lx_request request = buffer->request;
 	struct iovec *rest = buffer->iov;
@@ -147,8 +147,8 @@ static enum lx_verdict place(struct lx_peer *peer,
 }
 
 /* A whole message whose sender waits to hear that it is here. */
-static enum lx_verdict place_confirmed(struct lx_peer *peer,
-				       const struct lx_record *record)
+SIDE_PATH static enum lx_verdict place_confirmed(struct lx_peer *peer,
+						 const struct lx_record *record)
 {
 	struct lx_op *reply = lx_reply_new(peer, record->id, 0);
 	uint64_t dropped = peer->core->stats.dropped;
@@ -233,8 +233,8 @@ static void consume(struct lx_op *op, struct lx_message *message)
 }
 
 /* Returns whether the receive has room left for more. */
-static bool consume_unexpected(struct lx_core *core, struct lx_op *op,
-			       struct lx_message *message)
+SIDE_PATH static bool consume_unexpected(struct lx_core *core, struct lx_op *op,
+					 struct lx_message *message)
 {
 	for (; message; message = find_message(core, &op->request)) {
 		struct lx_record record = lx_message_record(message);
@@ -269,9 +269,7 @@ static int post(struct lx_core *core, struct lx_op *op)
 	op->posted.tag = request->tag;
 	op->posted.ignore = request->ignore;
 	op->posted.source = request->addr;
-	ret = peer_match_post(match_of(request), &op->posted);
-	if (unlikely(ret))
-		return ret;
+	peer_match_post(match_of(request), &op->posted);
 	op->stage = LX_OP_POSTED;
 	request->port->room--;
 	core->stats.posted_receives++;
@@ -289,8 +287,8 @@ void lx_receive_redirect(struct lx_core *core, struct lx_op *op)
 		lx_op_finish(core, op, LX_CANCELLED);
 }
 
-static int peek(struct lx_core *core, struct lx_request *request,
-		struct lx_message *message)
+SIDE_PATH static int peek(struct lx_core *core, struct lx_request *request,
+			  struct lx_message *message)
 {
 	struct lx_outcome outcome = { .cause = LX_NO_MESSAGE };
 	struct lx_record record;

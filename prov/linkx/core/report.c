@@ -23,8 +23,9 @@ static void attach(struct peer_completion *error, const void *data, size_t size)
 }
 
 /* A negative prov_errno tells fi_cq_strerror that err_data holds no text. */
-static void describe(struct peer_completion *error, enum lx_cause cause,
-		     const struct lx_outcome *outcome)
+SIDE_PATH static void describe(struct peer_completion *error,
+			       enum lx_cause cause,
+			       const struct lx_outcome *outcome)
 {
 	const struct lx_peer *peer = outcome->peer;
 	char text[LX_MAX_ERR_DATA];

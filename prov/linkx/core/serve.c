@@ -104,8 +104,8 @@ static void report(struct lx_peer *peer, const struct lx_request *request,
 	lx_report(peer->core, request, &outcome);
 }
 
-void lx_serve_report(struct lx_core *core, struct lx_op *op,
-		     enum lx_cause cause)
+SIDE_PATH void lx_serve_report(struct lx_core *core, struct lx_op *op,
+			       enum lx_cause cause)
 {
 	struct span span = span_of(op->iov, op->region_count);
 

@@ -264,7 +264,7 @@ void lx_transmit_queue(struct lx_op *op)
 	lx_peer_use(op->peer);
 }
 
-void lx_transmit_stop(struct lx_op *op)
+SIDE_PATH void lx_transmit_stop(struct lx_op *op)
 {
 	if (op->stage == LX_OP_QUEUED)
 		TAILQ_REMOVE(queue_of(op), op, queue);
@@ -287,7 +287,8 @@ static bool send_at_once(struct lx_peer *peer, const struct lx_request *request)
 	return append(peer, request, &record, &request->source);
 }
 
-static int enqueue(struct lx_peer *peer, const struct lx_request *request)
+SIDE_PATH static int enqueue(struct lx_peer *peer,
+			     const struct lx_request *request)
 {
 	size_t cost = lx_request_cost(request->flags, request->source.len);
 	struct lx_core *core = peer->core;

@@ -122,6 +122,11 @@ int lx_lookup(enum lx_rail_kind kind, struct fi_info *hints,
 	ret = rename_provider(hints, lx_provider_name(kind));
 	if (!ret)
 		ret = get_hidden(LX_RAIL_API, NULL, NULL, 0, hints, info);
+	/* Newer versions ignore this hint, which spares a lock on each poll. */
+	for (struct fi_info *entry = *info; entry && !ret; entry = entry->next)
+		entry->domain_attr->control_progress =
+			hints->domain_attr->control_progress ?:
+				entry->domain_attr->control_progress;
 	if (!ret && cores[kind])
 		ret = route_through_linkx(info, cores[kind]);
 	return ret;

@@ -47,28 +47,47 @@ static bool is_in_use(struct lx_driver *driver, uint64_t now)
 	return now - driver->active_at < IDLE_TIME || driver->exposures;
 }
 
-void lx_rails_progress(struct lx_rails *rails)
+/* Sets the time, and decides which drivers are worth every poll. */
+static bool take_stock(struct lx_rails *rails)
 {
 	uint64_t now = rails->core->now = clock_now();
-	bool thorough = now - rails->thorough_at >= THOROUGH_TIME;
-	bool all = thorough || rails->dozed, busy = false;
+	bool thorough = now - rails->thorough_at >= THOROUGH_TIME, busy = false;
 
 	if (thorough)
 		rails->thorough_at = now;
-	rails->dozed = false;
 	for (size_t i = 0; i < rails->count; i++) {
 		struct lx_driver *driver = rails->drivers[i];
-		bool used = !TAILQ_EMPTY(&driver->channels);
+		bool has_pipes = !TAILQ_EMPTY(&driver->channels);
 		bool in_use = is_in_use(driver, now);
 
-		if (all || in_use || (used && (driver->cheap || !busy)) ||
-		    now - driver->polled_at >= IDLE_POLL_TIME) {
+		driver->favoured =
+			in_use || (has_pipes && (driver->cheap || !busy));
+		driver->due = thorough || rails->dozed ||
+			      now - driver->polled_at >= IDLE_POLL_TIME;
+		if (driver->favoured || driver->due)
 			driver->polled_at = now;
-			driver->ops->poll(driver, thorough);
-		}
 		busy |= in_use;
 	}
-	lx_core_progress(rails->core);
+	rails->dozed = false;
+	return thorough;
+}
+
+SIDE_PATH void lx_rails_progress(struct lx_rails *rails)
+{
+	bool timed = clock_has_moved(&rails->clock_mark) || rails->dozed;
+	bool thorough = timed && take_stock(rails);
+
+	for (size_t i = 0; i < rails->count; i++) {
+		struct lx_driver *driver = rails->drivers[i];
+
+		if (driver->favoured || driver->active ||
+		    (timed && driver->due))
+			driver->ops->poll(driver, thorough);
+	}
+	if (timed)
+		lx_core_progress(rails->core);
+	else
+		lx_core_flush(rails->core);
 }
 
 uint64_t lx_rails_doze(struct lx_rails *rails, bool wake_for_local)

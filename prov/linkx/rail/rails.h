@@ -11,7 +11,7 @@ struct lx_rails {
 	struct lx_core *core;
 	size_t count;
 	struct lx_driver *drivers[LX_MAX_RAILS]; /* tcp's is the last */
-	uint64_t thorough_at;
+	uint64_t clock_mark, thorough_at;
 	bool dozed;
 	size_t fd_count;
 	int fds[LX_MAX_RAIL_FDS];
