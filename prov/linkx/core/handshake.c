@@ -357,6 +357,8 @@ static void admit(const struct step *step, struct lx_lane *lane)
 	lane->generation = step->greeting->lane.generation;
 	lx_lane_attach(lane, pipe, LX_LANE_JOINING);
 	join(peer, step->greeting);
+	/* A joined peer with no proven lane could never be found dead. */
+	lane->proven = true;
 	if (greet(pipe, LX_WELCOME, LX_OK, lane, step->greeting->nonce))
 		lx_lane_up(lane, step->core->now - pipe->accepted_at);
 	else
