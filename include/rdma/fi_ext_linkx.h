@@ -66,6 +66,43 @@ struct fi_linkx_rail_stats {
 	uint64_t lane_failures;
 };
 
+struct fi_linkx_peer_stats {
+	char name[FI_LINKX_NAME_MAX];
+	uint64_t lanes;
+	uint64_t lanes_up;
+	uint64_t credits;
+	uint64_t eager_bytes; /* that the peer has agreed to buffer */
+	uint64_t unacked_packets;
+	uint64_t unexpected;
+	uint64_t unexpected_bytes;
+	uint64_t pending_sends;
+	uint64_t pending_receives; /* directed at it, or matched with it */
+};
+
+enum fi_linkx_lane_role {
+	FI_LINKX_ROLE_DOWN,
+	FI_LINKX_ROLE_STANDBY,
+	FI_LINKX_ROLE_BULK,    /* takes a share of large payloads */
+	FI_LINKX_ROLE_PRIMARY, /* and carries all else */
+};
+
+#define FI_LINKX_IP_MAX 48
+
+struct fi_linkx_lane_stats {
+	char rail[FI_LINKX_NAME_MAX];
+	char local_ip[FI_LINKX_IP_MAX]; /* empty for shm */
+	char remote_ip[FI_LINKX_IP_MAX];
+	char cause[FI_LINKX_NAME_MAX]; /* why it is down */
+	enum fi_linkx_lane_role role;
+	uint64_t sent_bytes;
+	uint64_t received_bytes;
+	uint64_t pulled_bytes;
+	uint64_t failures;
+	uint64_t rtt_ns;
+	uint64_t silent_ns;	   /* the age of an unanswered probe */
+	uint64_t bytes_per_second; /* of pulls; 0 until measured */
+};
+
 enum fi_linkx_event_type {
 	FI_LINKX_LANE_UP,
 	FI_LINKX_LANE_DOWN,
@@ -100,6 +137,11 @@ struct fi_linkx_ops {
 			  struct fi_linkx_rail_stats *stats);
 	/* Replaces the subscriber; NULL ends the subscription. */
 	int (*subscribe)(struct fid_ep *ep, fi_linkx_event_fn *fn, void *arg);
+	/* These return -FI_ENOENT for an unused peer, or past its last lane. */
+	int (*peer_stats)(struct fid_ep *ep, fi_addr_t addr,
+			  struct fi_linkx_peer_stats *stats);
+	int (*lane_stats)(struct fid_ep *ep, fi_addr_t addr, size_t index,
+			  struct fi_linkx_lane_stats *stats);
 };
 
 #ifdef __cplusplus

@@ -1,8 +1,9 @@
 /* The calls of rdma/fi_ext_linkx.h, and the log of events. */
-#include <inttypes.h>
+#include <limits.h>
 
 #include "base/log.h"
 #include "linkx/api/object.h"
+#include "linkx/api/stats.h"
 
 static struct lx_ep *lock_ep(struct fid_ep *fid)
 {
@@ -52,6 +53,38 @@ static int rail_stats(struct fid_ep *fid, size_t index,
 	return exists ? 0 : -FI_ENOENT;
 }
 
+static const struct lx_peer *peer_at(const struct lx_ep *ep, fi_addr_t addr)
+{
+	return lx_peer_at(&ep->core, addr & UINT64_MAX >> ep->rx_ctx_bits);
+}
+
+static int peer_stats(struct fid_ep *fid, fi_addr_t addr,
+		      struct fi_linkx_peer_stats *result)
+{
+	struct lx_ep *ep = lock_ep(fid);
+	const struct lx_peer *peer = peer_at(ep, addr);
+
+	if (peer)
+		lx_peer_stats(peer, result);
+	lx_unlock(ep->domain);
+	return peer ? 0 : -FI_ENOENT;
+}
+
+static int lane_stats(struct fid_ep *fid, fi_addr_t addr, size_t index,
+		      struct fi_linkx_lane_stats *result)
+{
+	struct lx_ep *ep = lock_ep(fid);
+	const struct lx_peer *peer = peer_at(ep, addr);
+	const struct lx_lane *lane = peer ? TAILQ_FIRST(&peer->lanes) : NULL;
+
+	for (; lane && index; index--)
+		lane = TAILQ_NEXT(lane, sibling);
+	if (lane)
+		lx_lane_stats(lane, result);
+	lx_unlock(ep->domain);
+	return lane ? 0 : -FI_ENOENT;
+}
+
 static int subscribe(struct fid_ep *fid, fi_linkx_event_fn *fn, void *arg)
 {
 	struct lx_ep *ep = lock_ep(fid);
@@ -66,7 +99,8 @@ int lx_ext_open(struct fid *fid, const char *name, uint64_t flags, void **ops,
 		void *context)
 {
 	static struct fi_linkx_ops linkx_ops = {
-		sizeof(linkx_ops), credits, cost, stats, rail_stats, subscribe,
+		sizeof(linkx_ops), credits,   cost,	  stats,
+		rail_stats,	   subscribe, peer_stats, lane_stats,
 	};
 
 	if (!name || strcmp(name, FI_LINKX_OPS))
@@ -91,14 +125,14 @@ void lx_ep_on_event(const struct fi_linkx_event *event, void *arg)
 
 void lx_ep_dump_stats(struct lx_ep *ep)
 {
-	for (size_t i = 0; i < ep->core.card.rail_count; i++) {
-		const struct fi_linkx_rail_stats *rail =
-			&ep->core.rails[i]->stats;
+	char *text = NULL, *rest;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
 
-		LX_ERROR("%s: sent %" PRIu64 ", received %" PRIu64
-			 ", pulled %" PRIu64 " bytes; %" PRIu64
-			 " lane failures\n",
-			 rail->name, rail->sent_bytes, rail->received_bytes,
-			 rail->pulled_bytes, rail->lane_failures);
-	}
+	if (!out)
+		return;
+	lx_dump(&ep->core, out, LONG_MAX);
+	for (rest = fclose(out) ? NULL : text; rest && *rest;)
+		LX_ERROR("%s\n", strsep(&rest, "\n"));
+	free(text);
 }

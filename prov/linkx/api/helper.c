@@ -12,6 +12,13 @@
 
 #define TAKEOVER_TIME (2 * MSEC)
 
+/* The descriptors that come before those of the rails. */
+enum {
+	KICK,
+	INSPECTOR,
+	OWN_FDS
+};
+
 /* Waking costs a local sender more than its send, so it needs a reason. */
 static bool wants_local_packets(const struct lx_ep *ep)
 {
@@ -53,7 +60,7 @@ static void *run(void *arg)
 	pthread_mutex_lock(&helper->lock);
 	while (!helper->stopping) {
 		uint64_t until = NEVER;
-		size_t count = 1;
+		size_t count = OWN_FDS;
 		struct lx_ep *ep;
 
 		if (helper->next_fds) {
@@ -61,7 +68,8 @@ static void *run(void *arg)
 			fds = helper->next_fds;
 			helper->next_fds = NULL;
 		}
-		fds[0] = (struct pollfd){ helper->kick, POLLIN, 0 };
+		fds[KICK] = (struct pollfd){ helper->kick, POLLIN, 0 };
+		fds[INSPECTOR] = lx_inspector_watch(&helper->inspector, &until);
 		LIST_FOREACH(ep, &helper->eps, helper_link) {
 			uint64_t next = look_after(ep, fds, &count);
 
@@ -69,8 +77,12 @@ static void *run(void *arg)
 		}
 		pthread_mutex_unlock(&helper->lock);
 		lx_sleep(fds, count, until);
-		if (fds[0].revents)
+		if (fds[KICK].revents)
 			eventfd_read(helper->kick, &kicks);
+		if (fds[INSPECTOR].revents)
+			lx_inspector_answer(
+				&helper->inspector,
+				container_of(helper, struct lx_domain, helper));
 		pthread_mutex_lock(&helper->lock);
 	}
 	pthread_mutex_unlock(&helper->lock);
@@ -99,7 +111,10 @@ int lx_helper_init(struct lx_helper *helper)
 {
 	pthread_mutex_init(&helper->lock, NULL);
 	helper->kick = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	return helper->kick < 0 ? -errno : 0;
+	if (helper->kick < 0)
+		return -errno;
+	lx_inspector_open(&helper->inspector);
+	return 0;
 }
 
 void lx_helper_stop(struct lx_helper *helper)
@@ -119,13 +134,15 @@ void lx_helper_close(struct lx_helper *helper)
 	lx_helper_stop(helper);
 	free(helper->next_fds);
 	close(helper->kick);
+	lx_inspector_close(&helper->inspector);
 	pthread_mutex_destroy(&helper->lock);
 }
 
 /* The thread may be asleep on its array, so it takes the new one up itself. */
 static int make_room(struct lx_helper *helper, size_t more)
 {
-	struct pollfd *fds = calloc(1 + helper->fd_count + more, sizeof(*fds));
+	struct pollfd *fds =
+		calloc(OWN_FDS + helper->fd_count + more, sizeof(*fds));
 
 	if (!fds)
 		return -FI_ENOMEM;

@@ -19,6 +19,7 @@
 #include <rdma/fi_tagged.h>
 
 #include "base/lock.h"
+#include "linkx/api/inspect.h"
 #include "linkx/rail/rails.h"
 
 struct lx_ep;
@@ -36,6 +37,7 @@ struct lx_helper {
 	pthread_t thread;
 	bool running, stopping;
 	int kick; /* an eventfd */
+	struct lx_inspector inspector;
 	struct pollfd *next_fds;
 	size_t fd_count; /* of all its endpoints */
 };

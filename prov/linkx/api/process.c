@@ -58,6 +58,7 @@ static void in_child(void)
 	LIST_FOREACH(domain, &domains, sibling) {
 		LIST_FOREACH(ep, &domain->helper.eps, helper_link)
 			lx_rails_disown(&ep->rails);
+		lx_inspector_close(&domain->helper.inspector);
 	}
 	after_fork();
 	LIST_INIT(&domains);

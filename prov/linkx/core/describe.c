@@ -56,6 +56,13 @@ static void list_networks(const struct lx_peer *peer, char *text)
 		append(text, " %s", lx_netaddr_text(&address.contacts[i], net));
 }
 
+const char *lx_lane_failure(const struct lx_lane *lane)
+{
+	if (lane->err)
+		return fi_strerror(lane->err);
+	return lane->cause ? lx_cause_text(lane->cause) : "no answer";
+}
+
 static void describe_failure(const struct lx_peer *peer, enum lx_cause cause,
 			     char *text, int *rail_err)
 {
@@ -69,9 +76,7 @@ static void describe_failure(const struct lx_peer *peer, enum lx_cause cause,
 		       LX_PROTOCOL_VERSION, peer->remote_version);
 	TAILQ_FOREACH(lane, &peer->lanes, sibling) {
 		append(text, "; %s: %s", lane->rail->stats.name,
-		       lane->err   ? fi_strerror(lane->err) :
-		       lane->cause ? lx_cause_text(lane->cause) :
-				     "no answer");
+		       lx_lane_failure(lane));
 		*rail_err = lane->err ?: *rail_err;
 	}
 	if (cause == LX_UNREACHABLE && !peer->card)

@@ -217,6 +217,7 @@ HOT_PATH void lx_pipe_input(struct lx_pipe *pipe, const uint8_t *bytes,
 		refuse(pipe, LX_MALFORMED);
 		return;
 	}
+	lane->received_bytes += sizeof(*header) + len;
 	lane->peer->heard = true;
 	if (likely(header->flags & LX_SEQUENCED))
 		take_packet(lane, header, len);

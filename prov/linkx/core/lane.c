@@ -228,6 +228,7 @@ static void take_down(struct lx_lane *lane, enum lx_cause cause, int err,
 		report_later(lane, cause);
 	if (is_fault(cause)) {
 		lane->rail->stats.lane_failures++;
+		lane->failures++;
 		lx_gauge_reset(&lane->gauge);
 	}
 	lx_lane_announce(lane);

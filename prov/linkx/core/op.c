@@ -56,6 +56,7 @@ struct lx_op *lx_op_new(struct lx_core *core, struct lx_peer *peer,
 	memset(&op->peer, 0,
 	       offsetof(struct lx_op, timer) - offsetof(struct lx_op, peer));
 	op->timer.place = TIMER_IDLE;
+	op->posted_at = core->now;
 	if (unlikely(!keep_request(op, request))) {
 		pool_put(&core->op_pool, op);
 		return NULL;

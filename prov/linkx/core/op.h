@@ -60,6 +60,7 @@ struct lx_op {
 	 */
 	uint64_t id;
 	struct timer timer;
+	uint64_t posted_at;
 	struct lx_request request;
 	struct peer_posted posted;
 	struct iovec iov[LX_IOV_LIMIT];

@@ -40,6 +40,7 @@ struct lx_lane {
 	bool proven;	     /* has been up */
 	struct lx_netaddr addr;
 	uint32_t generation;
+	uint64_t sent_bytes, received_bytes, pulled_bytes, failures;
 
 	/* Dialling, and the last failure */
 	uint64_t dial_at, changed_at;
@@ -181,6 +182,8 @@ void lx_peer_name(struct lx_peer *peer, const struct lx_address *address);
 void lx_peer_explain(const struct lx_peer *peer, enum lx_cause cause,
 		     char text[LX_MAX_ERR_DATA], int *rail_err);
 void lx_peer_announce(const struct lx_peer *peer, enum lx_cause cause);
+/* Why a lane that is not up is not. */
+const char *lx_lane_failure(const struct lx_lane *lane);
 void lx_lane_announce(const struct lx_lane *lane);
 
 /* pairing.c: these return false when out of memory */

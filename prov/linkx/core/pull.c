@@ -138,6 +138,7 @@ static void arrive(struct lx_chunk *chunk)
 	land(chunk);
 	lane->moved = peer->heard = true;
 	lane->rail->stats.pulled_bytes += chunk->len;
+	lane->pulled_bytes += chunk->len;
 	op->pull.done += chunk->len;
 	if (op->pull.urgent)
 		peer->urgent_bytes -= chunk->len;

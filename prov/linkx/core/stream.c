@@ -33,6 +33,8 @@ static void stamp(struct lx_peer *peer, struct lx_packet *packet)
 static void emit(struct lx_pipe *pipe, struct lx_packet *packet)
 {
 	pipe->rail->stats.sent_bytes += packet->len;
+	if (likely(pipe->lane))
+		pipe->lane->sent_bytes += packet->len;
 	pipe->rail->ops->send(pipe, packet);
 }
 
