@@ -55,11 +55,13 @@ static void set_deadline(struct lx_core *core, struct lx_request *request,
 }
 
 /* While the helper sleeps, the core's time may be hours old. */
-static void lock_for_post(struct lx_ep *ep)
+static bool lock_for_post(struct lx_ep *ep)
 {
-	lx_lock(ep->domain);
+	bool by_bias = lock_enter(&ep->domain->lock);
+
 	if (unlikely(ep->helped))
 		ep->core.now = clock_now();
+	return by_bias;
 }
 
 ssize_t lx_post_transmit(struct fid_ep *fid, struct lx_request *request,
@@ -89,11 +91,7 @@ ssize_t lx_post_transmit(struct fid_ep *fid, struct lx_request *request,
 		request->addr &= UINT64_MAX >> ep->rx_ctx_bits;
 	}
 	injected = (flags & LX_SILENT_INJECT) == LX_SILENT_INJECT;
-<<<<<<< HEAD
-	by_bias = lock_enter(&ep->domain->lock);
-=======
-	lock_for_post(ep);
->>>>>>> Show peers, lanes and queues to applications and to stat
+	by_bias = lock_for_post(ep);
 	set_deadline(&ep->core, request,
 		     injected ? NEVER : ep->core.limits.timeout);
 	ret = lx_core_transmit(&ep->core, request);
@@ -139,11 +137,7 @@ ssize_t lx_post_receive(struct fid_ep *fid, struct lx_request *request,
 		request->addr = FI_ADDR_UNSPEC;
 	if (request->addr != FI_ADDR_UNSPEC)
 		request->addr &= UINT64_MAX >> ep->rx_ctx_bits;
-<<<<<<< HEAD
-	by_bias = lock_enter(&ep->domain->lock);
-=======
-	lock_for_post(ep);
->>>>>>> Show peers, lanes and queues to applications and to stat
+	by_bias = lock_for_post(ep);
 	if (unlikely(flags & FI_PEEK))
 		lx_ep_progress(ep);
 	else if (unlikely(lx_core_minds_time(&ep->core)))

@@ -42,6 +42,8 @@ struct lx_loop {
 struct lx_core {
 	/* The owner sets these. The time may be stale when it posts. */
 	uint64_t now;
+	/* Optional: the process may have been stopped since now was set. */
+	uint64_t (*true_time)(void);
 	const struct lx_directory
 		*directory; /* before the first post or poll */
 	struct lx_limits limits;

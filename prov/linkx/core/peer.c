@@ -176,23 +176,28 @@ bool lx_peer_serve(struct lx_peer *peer)
 
 void lx_peer_note_clock(struct lx_peer *peer, uint64_t clock)
 {
-	uint64_t now = peer->core->now;
-	int64_t sample = now - clock;
-	int64_t bound = (uint64_t) peer->skew + (now - peer->skew_at) / DRIFT;
+	struct lx_core *core = peer->core;
+	int64_t sample, bound;
 
+	/* Against a stale time, a late packet would look early. */
+	if (core->true_time)
+		core->now = core->true_time();
+	sample = core->now - clock;
+	bound = (uint64_t) peer->skew + (core->now - peer->skew_at) / DRIFT;
 	peer->skew = peer->skew_at ? MIN(sample, bound) : sample;
-	peer->skew_at = now;
+	peer->skew_at = core->now;
 }
 
 /* The time that the record spent on its way counts against it too. */
 SIDE_PATH uint64_t lx_peer_deadline(struct lx_peer *peer,
 				    const struct lx_record *record)
 {
-	uint64_t now = peer->core->now, age;
+	uint64_t now, age;
 
 	if (!(record->flags & LX_HAS_TIME))
 		return NEVER;
 	lx_peer_note_clock(peer, record->clock);
+	now = peer->core->now;
 	age = now - record->clock - peer->skew;
 	return age < record->remaining ?
 		       time_after(now, record->remaining - age) :

@@ -9,6 +9,8 @@
 #define IDLE_TIME (500 * USEC)
 #define IDLE_POLL_TIME (10 * USEC)
 #define THOROUGH_TIME (100 * USEC)
+#define UNTIMED_POLLS 32
+#define TIGHT_LOOP_TIME (16 * USEC)
 
 int lx_rails_open(struct lx_rails *rails, struct lx_core *core,
 		  const struct lx_link *link)
@@ -16,6 +18,7 @@ int lx_rails_open(struct lx_rails *rails, struct lx_core *core,
 	int ret = 0;
 
 	*rails = (struct lx_rails){ .core = core };
+	core->true_time = clock_now;
 	for (size_t i = 0; i < link->count && !ret; i++) {
 		if (link->rails[i].kind != LX_RAIL_TCP)
 			ret = lx_rdm_open(core, link, i,
@@ -68,25 +71,42 @@ static bool take_stock(struct lx_rails *rails)
 			driver->polled_at = now;
 		busy |= in_use;
 	}
+	rails->in_tight_loop = now - rails->timed_at < TIGHT_LOOP_TIME;
+	rails->timed_at = now;
+	rails->untimed = 0;
 	rails->dozed = false;
 	return thorough;
 }
 
+/*
+ * The clock costs as much as the rest of an empty poll. Should the loop end,
+ * the helper thread soon finds the time stale and takes over.
+ */
+static bool needs_time(struct lx_rails *rails)
+{
+	bool needed = !rails->in_tight_loop ||
+		      ++rails->untimed == UNTIMED_POLLS || rails->dozed ||
+		      lx_core_must_flush(rails->core);
+
+	for (size_t i = 0; i < rails->count; i++)
+		needed |= rails->drivers[i]->active;
+	return needed;
+}
+
 SIDE_PATH void lx_rails_progress(struct lx_rails *rails)
 {
-	bool timed = clock_has_moved(&rails->clock_mark) || rails->dozed;
+	bool timed = needs_time(rails);
 	bool thorough = timed && take_stock(rails);
 
 	for (size_t i = 0; i < rails->count; i++) {
 		struct lx_driver *driver = rails->drivers[i];
 
-		if (driver->favoured || driver->active ||
-		    (timed && driver->due))
+		if (driver->favoured || (timed && driver->due))
 			driver->ops->poll(driver, thorough);
 	}
 	if (timed)
 		lx_core_progress(rails->core);
-	else
+	else if (lx_core_must_flush(rails->core))
 		lx_core_flush(rails->core);
 }
 

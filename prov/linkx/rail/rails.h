@@ -11,8 +11,9 @@ struct lx_rails {
 	struct lx_core *core;
 	size_t count;
 	struct lx_driver *drivers[LX_MAX_RAILS]; /* tcp's is the last */
-	uint64_t clock_mark, thorough_at;
-	bool dozed;
+	uint64_t timed_at, thorough_at;
+	unsigned int untimed; /* polls since the clock was read */
+	bool dozed, in_tight_loop;
 	size_t fd_count;
 	int fds[LX_MAX_RAIL_FDS];
 };
