@@ -10,16 +10,18 @@ struct peer_rx_slot {
 	char waste[]; /* only the wastebasket has room here */
 };
 
-static size_t entry_shift(void)
+/* How far the provider's idea of an entry starts before ours. */
+static size_t entry_shift;
+
+__attribute__((constructor)) static void find_entry_shift(void)
 {
-	return FI_VERSION_LT(fi_version(), FI_VERSION(2, 3)) ?
-		       offsetof(struct peer_rx_slot, entry) :
-		       0;
+	if (FI_VERSION_LT(fi_version(), FI_VERSION(2, 3)))
+		entry_shift = offsetof(struct peer_rx_slot, entry);
 }
 
 struct peer_rx_entry *peer_rx_entry_of(struct fi_peer_rx_entry *entry)
 {
-	return (struct peer_rx_entry *) ((char *) entry + entry_shift());
+	return (struct peer_rx_entry *) ((char *) entry + entry_shift);
 }
 
 static struct peer_rx_slot *take_slot(struct peer_owner *owner,
@@ -51,19 +53,16 @@ static int get_entry(struct fid_peer_srx *srx, struct fi_peer_match_attr *attr,
 
 	slot->iov.iov_len = MIN(attr->msg_size, owner->largest);
 	slot->desc = NULL;
-	slot->entry = (struct peer_rx_entry){
-		.srx = srx,
-		.addr = attr->addr,
-		.msg_size = attr->msg_size,
-		.tag = attr->tag,
-		.flags = FI_COMPLETION | FI_RECV | kind,
-		.context = slot->entry.context,
-		.count = 1,
-		.desc = &slot->desc,
-		.iov = &slot->iov,
-	};
+	slot->entry.srx = srx;
+	slot->entry.addr = attr->addr;
+	slot->entry.msg_size = attr->msg_size;
+	slot->entry.tag = attr->tag;
+	slot->entry.flags = FI_COMPLETION | FI_RECV | kind;
+	slot->entry.count = 1;
+	slot->entry.desc = &slot->desc;
+	slot->entry.iov = &slot->iov;
 	*entry = (struct fi_peer_rx_entry *) ((char *) &slot->entry -
-					      owner->entry_shift);
+					      entry_shift);
 	return 0;
 }
 
@@ -74,8 +73,9 @@ static int get_msg(struct fid_peer_srx *srx, struct fi_peer_match_attr *attr,
 	return get_entry(srx, attr, entry, FI_MSG);
 }
 
-static int get_tag(struct fid_peer_srx *srx, struct fi_peer_match_attr *attr,
-		   struct fi_peer_rx_entry **entry)
+HOT_PATH static int get_tag(struct fid_peer_srx *srx,
+			    struct fi_peer_match_attr *attr,
+			    struct fi_peer_rx_entry **entry)
 {
 	return get_entry(srx, attr, entry, FI_TAGGED);
 }
@@ -153,7 +153,6 @@ int peer_owner_init(struct peer_owner *owner, const struct peer_owner_ops *ops,
 		.ops = ops,
 		.wastebasket = malloc(sizeof(struct peer_rx_slot) + largest),
 		.largest = largest,
-		.entry_shift = entry_shift(),
 	};
 	pool_init(&owner->entries, sizeof(struct peer_rx_slot),
 		  SPARE_ENTRY_BYTES);

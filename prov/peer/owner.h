@@ -35,7 +35,6 @@ struct peer_owner {
 	struct pool entries;
 	struct peer_rx_slot *wastebasket;
 	size_t largest;
-	size_t entry_shift;
 };
 
 /* No message may exceed largest bytes. */

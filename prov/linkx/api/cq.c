@@ -44,8 +44,8 @@ static ssize_t read_locked(struct lx_cq *cq, void *buf, size_t count,
 	return ret;
 }
 
-static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count,
-			   fi_addr_t *sources)
+HOT_PATH static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count,
+				    fi_addr_t *sources)
 {
 	struct lx_cq *cq = cq_of(&fid->fid);
 	struct lock *lock = &cq->waitable.domain->lock;
@@ -56,7 +56,7 @@ static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count,
 	return ret;
 }
 
-static ssize_t cq_read(struct fid_cq *fid, void *buf, size_t count)
+HOT_PATH static ssize_t cq_read(struct fid_cq *fid, void *buf, size_t count)
 {
 	return cq_readfrom(fid, buf, count, NULL);
 }

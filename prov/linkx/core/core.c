@@ -100,12 +100,11 @@ void lx_core_address(const struct lx_core *core, struct lx_address *address)
 	}
 }
 
-void lx_core_flush(struct lx_core *core)
+SIDE_PATH void lx_core_serve(struct lx_core *core)
 {
 	struct lx_peer *last = TAILQ_LAST(&core->ready, lx_peer_list),
 		       *peer = NULL;
 
-	core->round++;
 	/* A peer with more to do goes to the back, and waits for the next
 	 * flush. */
 	while (peer != last) {

@@ -123,8 +123,7 @@ void lx_core_address_removed(struct lx_core *core, fi_addr_t addr);
 void lx_core_region_closed(struct lx_core *core,
 			   const struct lx_region *region);
 
-/* Sends what waits to be sent. */
-void lx_core_flush(struct lx_core *core);
+void lx_core_serve(struct lx_core *core);
 /* Runs the timers that are due, and then flushes. */
 void lx_core_progress(struct lx_core *core);
 /* When lx_core_progress must run next, even if no rail has news. */
@@ -135,6 +134,14 @@ bool lx_core_park_one(struct lx_core *core);
 static inline bool lx_core_must_flush(const struct lx_core *core)
 {
 	return !TAILQ_EMPTY(&core->ready) || !STAILQ_EMPTY(&core->loop.packets);
+}
+
+/* Sends what waits to be sent, and ends the round of any burst. */
+static inline void lx_core_flush(struct lx_core *core)
+{
+	core->round++;
+	if (lx_core_must_flush(core))
+		lx_core_serve(core);
 }
 
 /* Whether posting a receive needs the true time. */

@@ -291,7 +291,7 @@ void lx_pipe_broken(struct lx_pipe *pipe, int err)
 		       err);
 }
 
-void lx_pipe_wake(struct lx_pipe *pipe)
+SIDE_PATH void lx_pipe_wake(struct lx_pipe *pipe)
 {
 	struct lx_lane *lane;
 

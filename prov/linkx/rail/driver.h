@@ -69,10 +69,9 @@ struct lx_driver {
 	struct lx_post_list pending, done;
 	TAILQ_HEAD(, lx_channel) channels;
 	bool has_errors;
-	bool active;	    /* has moved a packet since this was cleared */
-	size_t exposures;   /* peers' reads of them need polling, unseen */
-	bool cheap;	    /* to poll */
-	bool favoured, due; /* for every poll, and for the next */
+	bool active;	  /* has moved a packet since this was cleared */
+	size_t exposures; /* peers' reads of them need polling, unseen */
+	bool cheap;	  /* to poll */
 	uint64_t active_at, polled_at;
 	size_t fd_count;
 	int fds[LX_DRIVER_FDS];

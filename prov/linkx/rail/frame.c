@@ -73,7 +73,7 @@ static void ring(struct lx_rdm_channel *channel)
 		lx_pipe_wake(&channel->channel.pipe);
 }
 
-void lx_rdm_send(struct lx_pipe *pipe, struct lx_packet *packet)
+HOT_PATH void lx_rdm_send(struct lx_pipe *pipe, struct lx_packet *packet)
 {
 	struct lx_rdm_channel *channel = (struct lx_rdm_channel *) pipe;
 	struct lx_rdm *rdm = lx_rdm_of(pipe->rail);
@@ -146,8 +146,8 @@ void lx_frames_drop(struct lx_rdm_channel *channel)
 	channel->is_backed_up = false;
 }
 
-static void *place(struct peer_owner *owner,
-		   const struct fi_peer_match_attr *attr, void **buf)
+HOT_PATH static void *place(struct peer_owner *owner,
+			    const struct fi_peer_match_attr *attr, void **buf)
 {
 	struct lx_rdm *rdm = container_of(owner, struct lx_rdm, driver.owner);
 	size_t len = attr->tag >> FIELD_BITS & FIELD_MASK;
@@ -175,8 +175,8 @@ static void *place(struct peer_owner *owner,
 	return post;
 }
 
-static void complete(struct peer_owner *owner, void *context, size_t len,
-		     int err)
+HOT_PATH static void complete(struct peer_owner *owner, void *context,
+			      size_t len, int err)
 {
 	struct lx_rdm *rdm = container_of(owner, struct lx_rdm, driver.owner);
 	struct lx_post *post = context;

@@ -50,64 +50,56 @@ static bool is_in_use(struct lx_driver *driver, uint64_t now)
 	return now - driver->active_at < IDLE_TIME || driver->exposures;
 }
 
-/* Sets the time, and decides which drivers are worth every poll. */
-static bool take_stock(struct lx_rails *rails)
+/* Sets the time, polls what is due, and picks the drivers for every poll. */
+SIDE_PATH static void progress_by_clock(struct lx_rails *rails)
 {
 	uint64_t now = rails->core->now = clock_now();
 	bool thorough = now - rails->thorough_at >= THOROUGH_TIME, busy = false;
 
 	if (thorough)
 		rails->thorough_at = now;
+	rails->untimed =
+		now - rails->timed_at < TIGHT_LOOP_TIME ? UNTIMED_POLLS : 0;
+	rails->timed_at = now;
+	rails->favoured_count = 0;
 	for (size_t i = 0; i < rails->count; i++) {
 		struct lx_driver *driver = rails->drivers[i];
-		bool has_pipes = !TAILQ_EMPTY(&driver->channels);
 		bool in_use = is_in_use(driver, now);
+		bool favoured = in_use || (!TAILQ_EMPTY(&driver->channels) &&
+					   (driver->cheap || !busy));
 
-		driver->favoured =
-			in_use || (has_pipes && (driver->cheap || !busy));
-		driver->due = thorough || rails->dozed ||
-			      now - driver->polled_at >= IDLE_POLL_TIME;
-		if (driver->favoured || driver->due)
-			driver->polled_at = now;
 		busy |= in_use;
+		if (favoured)
+			rails->favoured[rails->favoured_count++] = driver;
+		if (favoured || thorough || rails->dozed ||
+		    now - driver->polled_at >= IDLE_POLL_TIME) {
+			driver->polled_at = now;
+			driver->ops->poll(driver, thorough);
+		}
+		if (driver->active)
+			rails->untimed = 0;
 	}
-	rails->in_tight_loop = now - rails->timed_at < TIGHT_LOOP_TIME;
-	rails->timed_at = now;
-	rails->untimed = 0;
 	rails->dozed = false;
-	return thorough;
+	lx_core_progress(rails->core);
 }
 
 /*
- * The clock costs as much as the rest of an empty poll. Should the loop end,
- * the helper thread soon finds the time stale and takes over.
+ * The clock costs as much as the rest of an empty poll, so a tight loop of
+ * those reads it rarely. Should the loop end, the helper thread takes over.
  */
-static bool needs_time(struct lx_rails *rails)
+void lx_rails_progress(struct lx_rails *rails)
 {
-	bool needed = !rails->in_tight_loop ||
-		      ++rails->untimed == UNTIMED_POLLS || rails->dozed ||
-		      lx_core_must_flush(rails->core);
-
-	for (size_t i = 0; i < rails->count; i++)
-		needed |= rails->drivers[i]->active;
-	return needed;
-}
-
-SIDE_PATH void lx_rails_progress(struct lx_rails *rails)
-{
-	bool timed = needs_time(rails);
-	bool thorough = timed && take_stock(rails);
-
-	for (size_t i = 0; i < rails->count; i++) {
-		struct lx_driver *driver = rails->drivers[i];
-
-		if (driver->favoured || (timed && driver->due))
-			driver->ops->poll(driver, thorough);
+	if (!rails->untimed || lx_core_must_flush(rails->core)) {
+		progress_by_clock(rails);
+		return;
 	}
-	if (timed)
-		lx_core_progress(rails->core);
-	else if (lx_core_must_flush(rails->core))
-		lx_core_flush(rails->core);
+	rails->untimed--;
+	for (size_t i = 0; i < rails->favoured_count; i++)
+		rails->favoured[i]->ops->poll(rails->favoured[i], false);
+	/* Serving may take long, and so may whatever filled this poll. */
+	if (lx_core_must_flush(rails->core))
+		rails->untimed = 0;
+	lx_core_flush(rails->core);
 }
 
 uint64_t lx_rails_doze(struct lx_rails *rails, bool wake_for_local)
@@ -115,6 +107,7 @@ uint64_t lx_rails_doze(struct lx_rails *rails, bool wake_for_local)
 	uint64_t due = NEVER;
 
 	rails->dozed = true;
+	rails->untimed = 0;
 	for (size_t i = 0; i < rails->count; i++) {
 		struct lx_driver *driver = rails->drivers[i];
 

@@ -12,8 +12,10 @@ struct lx_rails {
 	size_t count;
 	struct lx_driver *drivers[LX_MAX_RAILS]; /* tcp's is the last */
 	uint64_t timed_at, thorough_at;
-	unsigned int untimed; /* polls since the clock was read */
-	bool dozed, in_tight_loop;
+	unsigned int untimed; /* polls to go before the clock is read */
+	size_t favoured_count;
+	struct lx_driver *favoured[LX_MAX_RAILS];
+	bool dozed;
 	size_t fd_count;
 	int fds[LX_MAX_RAIL_FDS];
 };
