@@ -69,6 +69,7 @@ bool lx_loop_join(struct lx_peer *peer)
 	peer->state = LX_PEER_JOINED;
 	peer->remote_token = peer->token;
 	lx_peer_name(peer, NULL);
+	lx_peer_note_clock(peer, core->now);
 	lx_grant_renew(peer);
 	lx_lane_attach(lane, &core->loop.pipe, LX_LANE_PROVING);
 	lx_lane_up(lane, 0);
