@@ -98,3 +98,24 @@ TEST(multi_recv__is_released_by_a_cancel, MULTI)
 	assert_ptr_equal(entry.op_context, buffer);
 	assert_true(entry.flags & FI_MULTI_RECV);
 }
+
+TEST(multi_recv__hides_a_message_whose_sender_died, MULTI, .setups = TCP)
+{
+	struct fi_cq_err_entry entry;
+	struct op *buffer;
+
+	if (!rank) {
+		POST(fi_send(me.ep, filled_op(LARGE, 0)->buf, LARGE, NULL,
+			     me.addr[1], NULL));
+		UNTIL(false);
+	}
+	UNTIL(stats().unexpected);
+	stop_rank(0);
+	buffer = post_buffer(LARGE, 256);
+	kill_rank(0);
+	entry = next_entry();
+	assert_int_equal(entry.err, 0);
+	assert_ptr_equal(entry.op_context, buffer);
+	assert_null(entry.buf);
+	assert_true(entry.flags & FI_MULTI_RECV);
+}

@@ -23,20 +23,27 @@ void lx_receive_stop(struct lx_core *core, struct lx_op *op)
 	op->stage = LX_OP_NEW;
 }
 
-/* The release rides on the last part's completion, unless it is an error. */
-SIDE_PATH static void report_part(struct lx_core *core, struct lx_op *op,
-				  const struct lx_outcome *outcome)
+/*
+ * The release rides on the last part's completion. A message that never came is
+ * its sender's failure, and an error here would pass for the buffer's end.
+ */
+static void report_part(struct lx_core *core, struct lx_op *op,
+			const struct lx_outcome *outcome)
 {
 	struct lx_op *parent = op->parent;
 	bool last = !--parent->children && parent->released;
+	bool came = outcome->cause == LX_OK || outcome->cause == LX_TRUNCATED;
 
 	op->parent = NULL;
-	if (last && parent->cause == LX_OK && outcome->cause == LX_OK) {
+	if (last && parent->cause == LX_OK && came) {
 		op->request.flags |= FI_MULTI_RECV | FI_COMPLETION;
 		lx_port_unreserve(parent->request.port);
 		parent->request.port = NULL;
 	}
-	lx_report(core, &op->request, outcome);
+	if (came)
+		lx_report(core, &op->request, outcome);
+	else
+		lx_port_unreserve(op->request.port);
 	if (last)
 		lx_op_finish(core, parent, parent->cause);
 }
