@@ -133,3 +133,17 @@ ssize_t peer_cq_readerr(struct peer_cq *cq, struct fi_cq_err_entry *entry,
 	consume(cq, 1);
 	return 1;
 }
+
+void peer_cq_cancel_failure(struct peer_cq *cq, const void *context)
+{
+	for (size_t i = cq->head; i != cq->tail; i++) {
+		struct peer_completion *done = at(cq, i);
+
+		/* These two errors come with a message. */
+		if (done->err && done->entry.op_context == context &&
+		    done->err != FI_ETRUNC && done->err != FI_EADDRNOTAVAIL) {
+			done->err = FI_ECANCELED;
+			return;
+		}
+	}
+}

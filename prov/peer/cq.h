@@ -52,6 +52,8 @@ ssize_t peer_cq_read(struct peer_cq *cq, void *buf, size_t count,
 		     fi_addr_t *sources);
 ssize_t peer_cq_readerr(struct peer_cq *cq, struct fi_cq_err_entry *entry,
 			uint32_t api_version);
+/* Has an unread failure of the operation read as FI_ECANCELED. */
+void peer_cq_cancel_failure(struct peer_cq *cq, const void *context);
 
 static inline void peer_alarm_ring(struct peer_alarm *alarm)
 {

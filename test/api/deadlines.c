@@ -199,3 +199,13 @@ TEST(timed__transfer_that_cannot_make_it_fails_early, .setups = TCP)
 	}
 	greet(other);
 }
+
+TEST(cancel__overrides_a_failure_that_is_unread)
+{
+	struct op *op = post_recv(ANY, within(MSEC, blank_op(SMALL, 1)), 0, 0);
+
+	while (!stats().expired)
+		fi_cq_read(me.cq, NULL, 0);
+	cancel(op);
+	expect(op, FI_ECANCELED);
+}

@@ -2,15 +2,26 @@
 #include "base/clock.h"
 #include "linkx/api/object.h"
 
+/* Once Mercury has cancelled, it ignores any other error, and waits for ever.
+ */
+static void cancel_failure(const struct lx_side *side, const void *context)
+{
+	if (context && side->port && side->port->cq)
+		peer_cq_cancel_failure(side->port->cq, context);
+}
+
+/* An operation that has just ended is no error: its completion tells. */
 static ssize_t cancel(fid_t fid, void *context)
 {
-	struct lx_ep *ep = lx_context_of(fid)->ep;
+	struct lx_context *owner = lx_context_of(fid);
+	struct lx_ep *ep = owner->ep;
 
 	lx_lock(ep->domain);
 	ep->core.now = clock_now();
-	/* An operation that has just ended is no error: its completion tells.
-	 */
-	lx_core_cancel(&ep->core, context);
+	if (lx_core_cancel(&ep->core, context)) {
+		cancel_failure(&owner->tx, context);
+		cancel_failure(&owner->rx, context);
+	}
 	lx_ep_touch(ep);
 	lx_unlock(ep->domain);
 	return 0;
