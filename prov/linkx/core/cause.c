@@ -21,7 +21,7 @@ static const struct {
 	[LX_BAD_KEY] = { FI_ENOKEY, "no memory region has that key" },
 	[LX_BAD_ACCESS] = { FI_EACCES,
 			    "outside the memory region's range or rights" },
-	[LX_BAD_CONTEXT] = { FI_EADDRNOTAVAIL,
+	[LX_BAD_CONTEXT] = { FI_ECONNREFUSED,
 			     "the peer has no such receive context open" },
 	[LX_REMOVED] = { FI_ECANCELED, "removed from the address vector" },
 	[LX_REFUSED] = { FI_ECONNREFUSED, "nobody with that address listens" },
