@@ -1,16 +1,17 @@
 /*
  * shm has no descriptor to wait on. So an endpoint that is about to sleep arms
- * a word in a small shared file, and the first peer that then sends it a frame
+ * a word in a shared file, and the first peer that then sends it a frame
  * wakes it through tcp.
  *
- * The owner keeps the file locked, which shows whose files are left over.
+ * The file also holds the owner's lockers. The owner keeps it locked, which
+ * shows whose files are left over.
  */
 #ifndef LX_BELL_H
 #define LX_BELL_H
 
 #include <stdatomic.h>
 
-#include "base/util.h"
+#include "linkx/rail/locker.h"
 
 #define LX_SHM_DIRECTORY "/dev/shm"
 /* Of a life. The endpoint's other files add a hyphen and more. */
@@ -18,6 +19,7 @@
 
 struct lx_bell {
 	atomic_uint armed;
+	struct lx_lockers lockers;
 };
 
 /* Also removes the files of endpoints that were killed. */

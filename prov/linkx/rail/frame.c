@@ -3,6 +3,7 @@
  * The provider's own ways with larger messages hang or crash when a peer dies.
  *
  * A frame's tag holds its sender, its packet's length and its offset in it.
+ * An odd offset on shm is a locker's ticket instead, and the frame is empty.
  */
 #include <rdma/fi_tagged.h>
 
@@ -16,17 +17,46 @@ static_assert(LX_MAX_PACKET <= FIELD_MASK, "a length fits its field");
 
 /* rxm has one queue for all peers, which a stuck one must not fill. */
 #define MOST_FRAMES 32
+/* A peer that collects nothing for this long may have lost its tickets. */
+#define LOCKER_PATIENCE (1 * MSEC)
 
 uint64_t lx_frame_sender(uint64_t life)
 {
 	return life & SENDER_MASK;
 }
 
+static uint64_t tag_for(const struct lx_rdm *rdm,
+			const struct lx_packet *packet, size_t offset)
+{
+	return lx_frame_sender(rdm->driver.core->card.life) |
+	       packet->len << FIELD_BITS | offset;
+}
+
+/* Returns -FI_ENOSPC if the packet had better go in frames. */
+static int send_by_locker(struct lx_rdm *rdm, struct lx_rdm_channel *channel,
+			  const struct lx_packet *packet)
+{
+	int ticket = lx_locker_deposit(&rdm->room, &channel->tenant, packet),
+	    ret;
+	uint64_t now = rdm->driver.core->now;
+
+	if (ticket < 0)
+		return now - channel->deposited_at < LOCKER_PATIENCE ?
+			       -FI_EAGAIN :
+			       -FI_ENOSPC;
+	ret = fi_tinject(rdm->ep, NULL, 0, channel->addr,
+			 tag_for(rdm, packet, 2 * ticket + 1));
+	if (ret)
+		lx_locker_recall(&rdm->room, ticket);
+	else
+		channel->deposited_at = now;
+	return ret;
+}
+
 static int send_frame(struct lx_rdm *rdm, struct lx_rdm_channel *channel,
 		      struct lx_packet *packet, size_t offset, size_t len)
 {
-	uint64_t tag = lx_frame_sender(rdm->driver.core->card.life) |
-		       packet->len << FIELD_BITS | offset;
+	uint64_t tag = tag_for(rdm, packet, offset);
 	struct lx_post *post;
 	int ret;
 
@@ -54,9 +84,15 @@ static bool send_frames(struct lx_rdm *rdm, struct lx_rdm_channel *channel,
 			struct lx_packet *packet, size_t *sent)
 {
 	while (*sent < packet->len && likely(rdm->ep)) {
-		size_t len = MIN(packet->len - *sent, rdm->frame);
-		int ret = send_frame(rdm, channel, packet, *sent, len);
+		size_t len = packet->len;
+		int ret = -FI_ENOSPC;
 
+		if (len > rdm->frame && channel->bell && !*sent)
+			ret = send_by_locker(rdm, channel, packet);
+		if (ret == -FI_ENOSPC) {
+			len = MIN(len - *sent, rdm->frame);
+			ret = send_frame(rdm, channel, packet, *sent, len);
+		}
 		if (unlikely(ret)) {
 			if (ret != -FI_EAGAIN)
 				lx_channel_fail(&channel->channel, -ret);
@@ -146,6 +182,31 @@ void lx_frames_drop(struct lx_rdm_channel *channel)
 	channel->is_backed_up = false;
 }
 
+static void start_assembly(struct lx_rdm_channel *channel, size_t len)
+{
+	drop_assembly(channel);
+	channel->assembly = lx_post_new_recv(&channel->channel, len);
+	if (likely(channel->assembly))
+		channel->assembly->packet->len = len;
+}
+
+/* The frame itself adds nothing to the packet. */
+static void *place_ticket(struct lx_rdm *rdm, struct lx_rdm_channel *channel,
+			  size_t len, unsigned int ticket, void **buf)
+{
+	struct lx_post *post;
+
+	start_assembly(channel, len);
+	post = channel->assembly;
+	if (!post || !lx_locker_collect(&channel->bell->lockers,
+					rdm->driver.core->card.life, ticket,
+					post->packet))
+		return NULL;
+	post->len = len;
+	*buf = post->packet->bytes;
+	return post;
+}
+
 HOT_PATH static void *place(struct peer_owner *owner,
 			    const struct fi_peer_match_attr *attr, void **buf)
 {
@@ -160,16 +221,15 @@ HOT_PATH static void *place(struct peer_owner *owner,
 		channel = rdm->by_addr[attr->addr];
 	if (unlikely(!channel ||
 		     channel->sender != lx_frame_sender(attr->tag) ||
-		     len > LX_MAX_PACKET || offset + attr->msg_size > len))
+		     len > LX_MAX_PACKET))
 		return NULL;
-	if (likely(!offset)) {
-		drop_assembly(channel);
-		channel->assembly = lx_post_new_recv(&channel->channel, len);
-		if (likely(channel->assembly))
-			channel->assembly->packet->len = len;
-	}
+	if (offset % 2 && channel->bell && !attr->msg_size)
+		return place_ticket(rdm, channel, len, offset / 2, buf);
+	if (likely(!offset))
+		start_assembly(channel, len);
 	post = channel->assembly;
-	if (unlikely(!post || post->len != offset || post->packet->len != len))
+	if (unlikely(!post || post->len != offset || post->packet->len != len ||
+		     offset + attr->msg_size > len))
 		return NULL;
 	*buf = post->packet->bytes + offset;
 	return post;

@@ -3,6 +3,7 @@
 #define LX_RDM_H
 
 #include "linkx/rail/driver.h"
+#include "linkx/rail/locker.h"
 
 #define LX_RDM_NAME_SIZE 128
 
@@ -21,6 +22,8 @@ struct lx_rdm_channel {
 	/* Of local peers */
 	pid_t pid;
 	struct lx_bell *bell;
+	struct lx_tenant tenant;
+	uint64_t deposited_at;
 };
 
 /* All that differs from one provider to the next. */
@@ -67,6 +70,7 @@ struct lx_rdm {
 
 	/* Of shm */
 	struct lx_bell *bell;
+	struct lx_locker_room room;
 	int bell_fd;
 	bool bell_armed;
 	fi_addr_t self;

@@ -38,8 +38,11 @@ static int prepare(struct lx_rdm *rdm, const struct lx_rail_spec *spec)
 	rdm->frame = INLINE_FRAME;
 	rdm->rail.card.key_slot = LX_SLOT_GUARD;
 	memcpy(rdm->rail.card.addr.ip, &reach, sizeof(reach));
-	return lx_bell_create(rdm->driver.core->card.life, &rdm->bell,
-			      &rdm->bell_fd);
+	ret = lx_bell_create(rdm->driver.core->card.life, &rdm->bell,
+			     &rdm->bell_fd);
+	if (!ret)
+		lx_locker_room_init(&rdm->room, &rdm->bell->lockers);
+	return ret;
 }
 
 static void release(struct lx_rdm *rdm)
@@ -67,11 +70,14 @@ static int meet(struct lx_rdm_channel *channel, const struct lx_netaddr *addr,
 {
 	name_region(name, card->life, addr->port);
 	channel->pid = card->pid;
+	channel->tenant.life = card->life;
 	return lx_bell_map(card->life, &channel->bell);
 }
 
 static void part(struct lx_rdm_channel *channel)
 {
+	lx_locker_evict(&lx_rdm_of(channel->channel.pipe.rail)->room,
+			&channel->tenant);
 	lx_bell_unmap(channel->bell);
 }
 
@@ -123,7 +129,7 @@ static uint64_t expose(struct lx_rail *rail, const struct iovec *buf,
 
 const struct lx_rdm_quirks lx_shm_quirks = {
 	.read_mode = LX_READ_GUARDED,
-	.eager_limit = 8 * KIB,
+	.eager_limit = LX_MAX_PAYLOAD,
 	.batch = 4 * KIB,
 	.local = true,
 	.prepare = prepare,
