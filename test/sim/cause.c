@@ -145,15 +145,21 @@ static bool is_not_open(struct life *life, const struct job *job)
 	return life->state != LIFE_OPEN;
 }
 
+static bool has_removed_sender(struct life *life, const struct job *job)
+{
+	return tie_of(life, job->life->node)->removed > job->serial;
+}
+
 static bool drops_messages(struct life *life, const struct job *job)
 {
 	return life->core.limits.unexpected_age != NEVER ||
-	       tie_of(life, job->life->node)->removed > job->serial;
+	       has_removed_sender(life, job);
 }
 
 static bool was_called_off(const struct job *job)
 {
-	return job->called_off || job->state == JOB_ABANDONED;
+	return job->cancelled || job->err == FI_ECANCELED ||
+	       job->state == JOB_ABANDONED;
 }
 
 static bool has_deadline(const struct job *job)
@@ -174,16 +180,18 @@ static bool is_past_deadline(const struct job *job)
 	return request->deadline && request->deadline <= life_clock(job->life);
 }
 
+/* The parts of a multi-receive buffer expire without a word. */
 static bool has_run_out(const struct job *job)
 {
-	return job->timed_out ||
+	return job->err == FI_ETIMEDOUT ||
+	       (job->request.flags & FI_MULTI_RECV &&
+		job->life->core.limits.timeout != NEVER) ||
 	       job->expires_at <= sim.now + MSEC + sim.now / 1000;
 }
 
 static bool sender_was_removed(const struct job *send)
 {
-	return tie_of(send->contact->node->life, send->life->node)->removed >
-	       send->serial;
+	return has_removed_sender(send->contact->node->life, send);
 }
 
 static bool sender_was_given_up(const struct job *send)
@@ -216,6 +224,8 @@ static bool is_brought_on(const struct job *job, enum lx_cause cause)
 		       (!transmit && job->life->account.refusals);
 	case LX_CANCELLED_BY_PEER:
 		return any_partner(job, was_called_off) ||
+		       (job->request.type == LX_OP_SEND &&
+			any_target(job, has_removed_sender)) ||
 		       (transmit && any_target(job, is_not_open));
 	case LX_EXPIRED:
 		return is_past_deadline(job);

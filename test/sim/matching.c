@@ -259,6 +259,9 @@ void matching_check_receive(struct job *receive,
 	uint64_t flags = receive->request.flags;
 	bool bare_release = flags & FI_MULTI_RECV && !done->entry.buf;
 
+	require(!(flags & FI_MULTI_RECV) || bare_release || !done->err ||
+			done->err == FI_ETRUNC,
+		"%s reports a part that never came", job_name(receive));
 	if (flags & FI_PEEK && done->err == FI_ENOMSG)
 		check_fruitless_peek(receive);
 	else if (done->err && done->err != FI_ETRUNC)

@@ -20,8 +20,6 @@ void model_begin(uint64_t seed)
 static void note_error(struct job *job, const struct peer_completion *done)
 {
 	job->err = done->err;
-	job->called_off |= done->err == FI_ECANCELED;
-	job->timed_out |= done->err == FI_ETIMEDOUT;
 	snprintf(job->error_text, sizeof(job->error_text), "%s",
 		 (const char *) done->err_data ?: "");
 }

@@ -29,8 +29,6 @@ struct job {
 	uint64_t serial, end_serial;
 	uint64_t posted_at, ended_at, expires_at;
 	enum job_state state;
-	/* Errors, of a multi-receive buffer's parts too */
-	bool called_off, timed_out;
 	int err;
 	char error_text[LX_MAX_ERR_DATA / 2];
 	bool cancelled;
