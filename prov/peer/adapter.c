@@ -5,8 +5,7 @@
 int peer_adapter_open(struct peer_adapter *adapter, struct fid_domain *domain,
 		      struct fid_peer_srx *srx, struct fid_peer_cq *peer_cq)
 {
-	struct fi_cq_attr attr = { .format = FI_CQ_FORMAT_MSG,
-				   .wait_obj = FI_WAIT_FD };
+	struct fi_cq_attr attr = { .format = FI_CQ_FORMAT_MSG };
 
 	adapter->srx = srx;
 	adapter->peer_cq = peer_cq;

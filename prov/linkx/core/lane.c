@@ -128,6 +128,19 @@ static unsigned int rank_of(const struct lx_lane *lane)
 	       (lane->spare ? LX_RAIL_KINDS : 0) + kind;
 }
 
+/*
+ * Talking both ways on one lane spares the network its own acknowledgements,
+ * so between equally good lanes one side follows the other.
+ */
+static bool follows(const struct lx_peer *peer, const struct lx_lane *best)
+{
+	const struct lx_lane *theirs = peer->last_lane;
+
+	return theirs && peer->life < peer->core->card.life &&
+	       rank_of(theirs) == rank_of(best) &&
+	       theirs->rail->standing == best->rail->standing;
+}
+
 void lx_lanes_choose(struct lx_peer *peer)
 {
 	struct lx_lane *lane, *best = NULL;
@@ -143,6 +156,8 @@ void lx_lanes_choose(struct lx_peer *peer)
 			lx_peer_schedule(peer);
 		lane->carries = carries;
 	}
+	if (best && follows(peer, best))
+		best = peer->last_lane;
 	if (best == peer->primary)
 		return;
 	peer->primary = best;

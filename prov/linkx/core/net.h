@@ -88,6 +88,8 @@ struct lx_rail {
 	enum lx_read_mode read_mode;
 	size_t eager_limit; /* larger payloads are offered */
 	size_t batch;	    /* the most that a burst is packed into */
+	/* Equal for rails that suit small messages equally well. */
+	uint8_t standing;
 	bool connected; /* its pipes are accepted, and start with a handshake */
 	struct fi_linkx_rail_stats stats;
 

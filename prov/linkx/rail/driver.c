@@ -187,6 +187,13 @@ void lx_post_deliver(struct lx_post *post)
 	lx_post_free(post);
 }
 
+static bool stand_equal(const struct lx_rail_spec *a,
+			const struct lx_rail_spec *b)
+{
+	return a->kind == b->kind && a->distance == b->distance &&
+	       a->speed == b->speed;
+}
+
 void lx_rail_describe(struct lx_rail *rail, const struct lx_link *link,
 		      size_t index)
 {
@@ -195,6 +202,9 @@ void lx_rail_describe(struct lx_rail *rail, const struct lx_link *link,
 
 	while (strcmp(link->rails[nic].iface, spec->iface))
 		nic++;
+	rail->standing = 0;
+	while (!stand_equal(&link->rails[rail->standing], spec))
+		rail->standing++;
 	rail->card = (struct lx_rail_card){ .kind = spec->kind,
 					    .key_slot = LX_NO_KEY_SLOT,
 					    .nic = nic,

@@ -8,7 +8,7 @@
  */
 #define IDLE_TIME (500 * USEC)
 #define IDLE_POLL_TIME (10 * USEC)
-#define THOROUGH_TIME (100 * USEC)
+#define THOROUGH_TIME (200 * USEC)
 #define UNTIMED_POLLS 32
 #define TIGHT_LOOP_TIME (16 * USEC)
 

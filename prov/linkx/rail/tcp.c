@@ -332,13 +332,15 @@ static void tcp_poll(struct lx_driver *driver, bool thorough)
 	tcp->took_descriptor = false;
 }
 
+/* The EQ's descriptor shows every socket, so the CQ needs none of its own. */
 static bool tcp_doze(struct lx_driver *driver, bool ask_for_ring)
 {
 	struct tcp *tcp = container_of(driver, struct tcp, driver);
-	struct fid *fids[] = { &tcp->adapter.cq->fid, &tcp->eq->fid };
+	struct fid *eq = &tcp->eq->fid;
 
-	return TAILQ_EMPTY(&driver->done) && !driver->has_errors &&
-	       !fi_trywait(tcp->fabric, fids, ARRAY_SIZE(fids));
+	return !peer_adapter_progress(&tcp->adapter) &&
+	       TAILQ_EMPTY(&driver->done) && !driver->has_errors &&
+	       !fi_trywait(tcp->fabric, &eq, 1);
 }
 
 void lx_tcp_disown(struct lx_driver *driver)
@@ -420,7 +422,6 @@ static int open_queues(struct tcp *tcp)
 		?: fi_eq_open(tcp->fabric, &eq_attr, &tcp->eq, NULL)
 		?: peer_adapter_open(&tcp->adapter, tcp->domain, &driver->owner.srx,
 				     &driver->owner.cq)
-		?: lx_driver_add_fd(driver, &tcp->adapter.cq->fid)
 		?: lx_driver_add_fd(driver, &tcp->eq->fid);
 }
 
