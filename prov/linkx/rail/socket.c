@@ -1,7 +1,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <netinet/tcp.h>
+#include <linux/tcp.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
@@ -14,6 +14,7 @@
 #define KEEPALIVE_PROBES 2
 #define REQUEST_WAIT_MICROSECONDS 1000
 #define SPARE_DESCRIPTORS 64
+#define SILENCE_MILLISECONDS 100
 
 struct knock {
 	int fd;
@@ -172,6 +173,26 @@ void lx_listener_shut(const struct lx_netaddr *addr)
 		shutdown(fd, SHUT_RDWR);
 	if (descriptors)
 		closedir(descriptors);
+}
+
+static bool has_never_spoken(int fd)
+{
+	struct tcp_info info = { 0 };
+	socklen_t size = sizeof(info);
+
+	return !getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) &&
+	       !info.tcpi_bytes_received &&
+	       info.tcpi_last_data_recv >= SILENCE_MILLISECONDS;
+}
+
+void lx_listener_shut_silent(const struct lx_netaddr *addr)
+{
+	/* Listing the descriptors would take one, and nearly all are open. */
+	for (int fd = 0, limit = getdtablesize(); fd < limit; fd++) {
+		if (has_never_spoken(fd) && is_bound_to(fd, addr) &&
+		    !get_int(fd, SO_ACCEPTCONN))
+			shutdown(fd, SHUT_RDWR);
+	}
 }
 
 bool lx_descriptors_are_scarce(int fd)

@@ -18,6 +18,8 @@ void lx_knocks_poll(int epoll);
 int lx_listener_harden(const struct lx_netaddr *addr);
 /* Ends the listener at addr, and all the connections that it has accepted. */
 void lx_listener_shut(const struct lx_netaddr *addr);
+/* Ends its connections that have yet to say anything: knocks, mostly. */
+void lx_listener_shut_silent(const struct lx_netaddr *addr);
 
 /* Whether the process is about to run out of descriptors. fd is any open one.
  */

@@ -17,6 +17,7 @@
 /* With no receive posted a connection stalls, and hides its peer's death. */
 #define POSTED_RECEIVES 2
 #define MOST_ROUNDS 8
+#define SCARCITY_TIME (50 * MSEC)
 
 /* Keeps out other libfabric programs, whose tagged sends crash the provider. */
 static const char password[8] = "linkx";
@@ -44,6 +45,7 @@ struct tcp {
 	int knocks; /* an epoll set */
 	size_t knock_count, dial_count;
 	bool took_descriptor, closing;
+	uint64_t looked_at; /* for a lack of descriptors */
 	size_t rail_count;
 	struct tcp_rail rails[];
 };
@@ -305,6 +307,26 @@ static bool take_completions(struct tcp *tcp)
 	return more;
 }
 
+/* The provider accepts knocks without a word, so time prompts a look too. */
+static void spare_descriptors(struct tcp *tcp)
+{
+	struct lx_core *core = tcp->driver.core;
+	bool due = core->now - tcp->looked_at >= SCARCITY_TIME;
+
+	if (!due && !tcp->took_descriptor)
+		return;
+	if (due)
+		tcp->looked_at = core->now;
+	while (lx_descriptors_are_scarce(tcp->knocks)) {
+		if (lx_core_park_one(core))
+			continue;
+		for (size_t i = 0; due && i < tcp->rail_count; i++)
+			lx_listener_shut_silent(&tcp->rails[i].rail.card.addr);
+		return;
+	}
+	tcp->took_descriptor = false;
+}
+
 static void tcp_poll(struct lx_driver *driver, bool thorough)
 {
 	struct tcp *tcp = container_of(driver, struct tcp, driver);
@@ -325,11 +347,7 @@ static void tcp_poll(struct lx_driver *driver, bool thorough)
 			;
 		lx_driver_break_channels(driver);
 	}
-	while (tcp->took_descriptor && lx_descriptors_are_scarce(tcp->knocks)) {
-		if (!lx_core_park_one(driver->core))
-			return;
-	}
-	tcp->took_descriptor = false;
+	spare_descriptors(tcp);
 }
 
 /* The EQ's descriptor shows every socket, so the CQ needs none of its own. */
