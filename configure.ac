@@ -20,6 +20,7 @@ LINKX_LTO
 LINKX_LIBFABRIC([2.1])
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.0])
 PKG_CHECK_MODULES([SODIUM], [libsodium])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing])])
 AC_SEARCH_LIBS([dlopen], [dl])
 LINKX_VERBS
