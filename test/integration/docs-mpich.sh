@@ -1,0 +1,13 @@
+#!/bin/bash
+# The command of the page for MPICH works. TEST_MPICH is that MPICH's prefix.
+# shellcheck source=test/integration/docs-common.sh
+source "$(dirname "$0")/docs-common.sh"
+
+[[ ${TEST_MPICH-} ]] || skip "TEST_MPICH names no MPICH"
+enter_example_hosts "$@"
+MPICH_CC=cc "$TEST_MPICH/bin/mpicc" -D_GNU_SOURCE -o checks "$HERE/mpi_checks.c"
+make_script app env TEST_STACK="$TEST_MPICH" \
+	"$HOSTS_SCRIPTS/with-stack" "$PWD/checks"
+make_script mpiexec "$TEST_MPICH/bin/mpiexec" -iface mgmt \
+	-launcher ssh -launcher-exec "$HOSTS_SCRIPTS/host-ssh"
+run_mpi_page mpich.md "Running a job"
