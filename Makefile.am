@@ -80,12 +80,15 @@ include test/sim/Makefile.include
 include test/fuzz/Makefile.include
 include test/api/Makefile.include
 include test/integration/Makefile.include
+include examples/rpc/Makefile.include
+include test/rpc/Makefile.include
+include test/chaos/Makefile.include
 include test/bench/Makefile.include
 
 # make check-stack TEST_STACK=PREFIX repeats the tests that load libfabric.
 check-stack:
 	$(MAKE) $(AM_MAKEFLAGS) check TEST_SUITE_LOG=test-suite-stack.log \
-		TESTS='$(filter test/api/% test/integration/%,$(TESTS))'
+		TESTS='$(filter test/api/% test/integration/% test/rpc/%,$(TESTS))'
 CLEANFILES += test-suite-stack.log
 
 # make run COMMAND='fi_info -p linkx' runs anything as a test would be run.

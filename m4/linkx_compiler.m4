@@ -41,6 +41,7 @@ AC_DEFUN([LINKX_SANITIZERS], [
 	AS_CASE([$enable_sanitizers],
 		[*address*], [LINKX_SANITIZER_RUNTIME([asan])],
 		[*thread*], [LINKX_SANITIZER_RUNTIME([tsan])])
+	AM_CONDITIONAL([SANITIZED], [test "$enable_sanitizers" != no])
 	AC_SUBST([SANITIZER_CFLAGS])
 	AC_SUBST([SANITIZER_RUNTIME])
 ])
