@@ -79,9 +79,10 @@ struct lx_core {
 	bool cancels;
 	struct timers op_timers, message_timers, peer_timers;
 
-	size_t committed; /* unexpected bytes, held or granted */
-	size_t holders;	  /* peers of which some are held */
-	uint64_t round;	  /* counts flushes, to tell a burst from a lone send */
+	size_t committed;   /* unexpected bytes, held or granted */
+	size_t holders;	    /* peers of which some are held */
+	size_t early_bytes; /* of packets that wait for earlier ones */
+	uint64_t round; /* counts flushes, to tell a burst from a lone send */
 
 	struct pool op_pool, message_pool, chunk_pool;
 	struct lx_packets packets;

@@ -27,8 +27,7 @@ void lx_lane_ping(struct lx_lane *lane)
 	lane->pinged_at = now;
 	lane->asked_at = lane->asked_at ?: now;
 	lane->ping_serial = lane->next_serial;
-	lane->ping_seq = lane == peer->primary ? peer->stream.next_seq :
-						 peer->stream.acked;
+	lane->ping_seq = peer->stream.next_seq;
 	lx_lane_say(lane, &(struct lx_record){ .type = LX_PING,
 					       .flags = LX_HAS_TAG,
 					       .tag = now });
@@ -66,7 +65,7 @@ void lx_lane_ponged(struct lx_lane *lane, uint64_t stamp)
 	if (!latest)
 		return;
 	/* A pipe keeps order, so what the pong has overtaken is lost. */
-	if (lane == peer->primary &&
+	if (lane == lx_stream_head_lane(peer) &&
 	    lx_before(peer->stream.acked, lane->ping_seq))
 		lx_stream_replay(peer);
 	lx_pull_refetch(lane, lane->ping_serial);
@@ -74,9 +73,8 @@ void lx_lane_ponged(struct lx_lane *lane, uint64_t stamp)
 
 static bool is_working(const struct lx_lane *lane)
 {
-	return lane->chunk_count ||
-	       (lane == lane->peer->primary &&
-		!STAILQ_EMPTY(&lane->peer->stream.unacked));
+	return lane->chunk_count || lane->outflow.bytes ||
+	       lane == lx_stream_head_lane(lane->peer);
 }
 
 /* How long the peer's work has stood still on some lane. */

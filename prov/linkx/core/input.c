@@ -80,15 +80,43 @@ static enum lx_verdict take_records(struct lx_peer *peer, const uint8_t *bytes,
 	return LX_TAKEN;
 }
 
+/* Takes the packets that were waiting for the one just taken. */
+SIDE_PATH static enum lx_verdict take_early(struct lx_peer *peer)
+{
+	enum lx_verdict verdict = LX_TAKEN;
+	struct lx_packet *packet;
+
+	while (verdict == LX_TAKEN &&
+	       (packet = lx_early_take(peer, peer->rx_seq))) {
+		verdict = take_records(peer,
+				       packet->bytes + sizeof(struct lx_header),
+				       packet->len - sizeof(struct lx_header));
+		lx_packet_release(packet);
+	}
+	return verdict;
+}
+
+static enum lx_verdict take_in_order(struct lx_peer *peer,
+				     const struct lx_header *header, size_t len)
+{
+	enum lx_verdict verdict;
+
+	if (unlikely(header->seq != peer->rx_seq)) {
+		lx_early_hold(peer, header, sizeof(*header) + len);
+		return LX_DEFERRED;
+	}
+	verdict = take_records(peer, (const uint8_t *) (header + 1), len);
+	return verdict == LX_TAKEN && peer->early ? take_early(peer) : verdict;
+}
+
 static void take_packet(struct lx_lane *lane, const struct lx_header *header,
 			size_t len)
 {
 	struct lx_peer *peer = lane->peer;
 
-	peer->last_lane = lane;
-	if (likely(header->seq == peer->rx_seq) &&
-	    unlikely(take_records(peer, (const uint8_t *) (header + 1), len) ==
-		     LX_INVALID)) {
+	if (likely(!(header->flags & LX_SPILLED)))
+		peer->last_lane = lane;
+	if (unlikely(take_in_order(peer, header, len) == LX_INVALID)) {
 		/* A replay would bring the same bytes again. */
 		peer->core->stats.bad_packets++;
 		lx_peer_fail(peer, LX_MALFORMED);
@@ -100,6 +128,12 @@ static void take_packet(struct lx_lane *lane, const struct lx_header *header,
 		peer->ack_urgent = true;
 		lx_peer_schedule(peer);
 	}
+	/* Its records may have taken the lane down. */
+	if (unlikely(header->flags & LX_WANT_RECEIPT) &&
+	    lane->state == LX_LANE_UP)
+		lx_lane_say(lane, &(struct lx_record){ .type = LX_RECEIPT,
+						       .flags = LX_HAS_TAG,
+						       .tag = header->seq });
 	lx_peer_use(peer);
 }
 
@@ -139,6 +173,9 @@ take_control(struct lx_lane *lane, const struct lx_header *header, size_t len)
 		return lx_take_fetch(lane, &record);
 	case LX_PIECE:
 		return lx_take_piece(lane, &record);
+	case LX_RECEIPT:
+		lx_spill_receipt(lane, record.tag);
+		return LX_TAKEN;
 	case LX_BYE:
 		return take_bye(lane->peer, header, &record);
 	default:

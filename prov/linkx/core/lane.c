@@ -22,6 +22,7 @@ struct lx_lane *lx_lane_new(struct lx_peer *peer, struct lx_rail *rail,
 				  .addr = *addr };
 	TAILQ_INIT(&lane->chunks);
 	lx_gauge_reset(&lane->gauge);
+	lx_gauge_reset(&lane->outflow.gauge);
 	/* Rails are in order of preference, and so are lanes. */
 	TAILQ_FOREACH(next, &peer->lanes, sibling) {
 		if (next->rail->index > rail->index)
@@ -144,27 +145,26 @@ static bool follows(const struct lx_peer *peer, const struct lx_lane *best)
 void lx_lanes_choose(struct lx_peer *peer)
 {
 	struct lx_lane *lane, *best = NULL;
+	bool stranded = false;
 
 	TAILQ_FOREACH(lane, &peer->lanes, sibling) {
 		if (rank_of(lane) < (best ? rank_of(best) : UINT_MAX))
 			best = lane;
 	}
+	peer->carriers = 0;
 	TAILQ_FOREACH(lane, &peer->lanes, sibling) {
 		bool carries = best && rank_of(lane) == rank_of(best);
 
 		if (carries != lane->carries)
 			lx_peer_schedule(peer);
 		lane->carries = carries;
+		peer->carriers += carries;
+		stranded |= !carries && lane->outflow.unacked;
 	}
-	if (best && follows(peer, best))
-		best = peer->last_lane;
-	if (best == peer->primary)
-		return;
-	peer->primary = best;
-	if (best) {
-		best->moved = true;
+	stranded |= !peer->primary;
+	peer->primary = best && follows(peer, best) ? peer->last_lane : best;
+	if (stranded)
 		lx_stream_replay(peer);
-	}
 }
 
 void lx_lane_up(struct lx_lane *lane, uint64_t rtt)
@@ -245,6 +245,7 @@ static void take_down(struct lx_lane *lane, enum lx_cause cause, int err,
 		lane->rail->stats.lane_failures++;
 		lane->failures++;
 		lx_gauge_reset(&lane->gauge);
+		lx_gauge_reset(&lane->outflow.gauge);
 	}
 	lx_lane_announce(lane);
 	lx_lanes_choose(peer);

@@ -2,6 +2,8 @@
 #ifndef LX_PACKET_H
 #define LX_PACKET_H
 
+#include <stdalign.h>
+
 #include "base/pool.h"
 #include "linkx/core/wire.h"
 
@@ -13,7 +15,10 @@ struct lx_packet {
 	uint32_t refs;
 	uint32_t capacity;
 	size_t len;
-	uint8_t bytes[];
+	/* While unacknowledged: its lane, and whether that has delivered it */
+	struct lx_lane *lane;
+	bool landed;
+	alignas(8) uint8_t bytes[];
 };
 
 struct lx_packets {

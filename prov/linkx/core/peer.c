@@ -101,9 +101,9 @@ SIDE_PATH void lx_peer_fail(struct lx_peer *peer, enum lx_cause cause)
 		if (message->flags & LX_OFFERED)
 			lx_message_void(message, cause ?: LX_CANCELLED);
 	}
+	lx_stream_close(peer);
 	while ((lane = TAILQ_FIRST(&peer->lanes)))
 		lx_lane_free(lane);
-	lx_stream_close(peer);
 	lx_grant_revoke(peer);
 	peer->departed = true;
 	lx_peer_free_if_departed(peer);

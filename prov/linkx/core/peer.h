@@ -27,6 +27,16 @@ struct lx_gauge {
 	uint64_t since;
 };
 
+/* A lane's share of the stream. */
+struct lx_outflow {
+	size_t bytes; /* on their way */
+	size_t landed,
+		unasked; /* since the last receipt, and the last request */
+	size_t unacked;	 /* packets */
+	struct lx_gauge gauge;
+	uint64_t measured_at;
+};
+
 struct lx_lane {
 	TAILQ_ENTRY(lx_lane) sibling;
 	struct lx_peer *peer;
@@ -66,6 +76,8 @@ struct lx_lane {
 	uint32_t ping_seq, ping_serial; /* what was sent before that ping */
 	uint64_t rtt;			/* the least seen */
 	unsigned int rtt_samples;
+
+	struct lx_outflow outflow;
 
 	/* Bulk data on its way here */
 	struct lx_chunk_list chunks;
@@ -122,6 +134,8 @@ struct lx_peer {
 	struct lx_lane *last_lane; /* brought the last sequenced packet */
 	uint32_t rx_seq;
 	uint32_t rx_offset; /* of the first record not taken from that packet */
+	struct lx_packet **early; /* by sequence number; NULL until needed */
+	size_t carriers;	  /* lanes that take a share */
 	struct lx_stream stream;
 	struct lx_credit credit;
 	struct lx_grant grant;
@@ -232,6 +246,17 @@ void lx_pipe_send(struct lx_pipe *pipe, struct lx_packet *packet);
 /* A control packet whose record has its body at hand. */
 void lx_lane_say(struct lx_lane *lane, const struct lx_record *record);
 
+/* spill.c */
+/* The lane for the stream's next packet, whose flags it sets. */
+struct lx_lane *lx_spill_choose(struct lx_peer *peer, struct lx_packet *packet);
+void lx_spill_launch(struct lx_lane *lane, struct lx_packet *packet);
+void lx_spill_forget(struct lx_packet *packet);
+void lx_spill_receipt(struct lx_lane *lane, uint32_t seq);
+void lx_early_hold(struct lx_peer *peer, const struct lx_header *header,
+		   size_t len);
+struct lx_packet *lx_early_take(struct lx_peer *peer, uint32_t seq);
+void lx_early_close(struct lx_peer *peer);
+
 /* health.c */
 void lx_health_check(struct lx_peer *peer);
 void lx_health_watch(struct lx_peer *peer);
@@ -308,6 +333,14 @@ static inline bool lx_peer_has_queued(const struct lx_peer *peer)
 {
 	return !TAILQ_EMPTY(&peer->backlog) || !TAILQ_EMPTY(&peer->replies) ||
 	       peer->lane_reports || peer->card_stale;
+}
+
+/* The lane of the packet that all the unacknowledged ones wait for. */
+static inline struct lx_lane *lx_stream_head_lane(const struct lx_peer *peer)
+{
+	const struct lx_packet *first = STAILQ_FIRST(&peer->stream.unacked);
+
+	return first ? first->lane : NULL;
 }
 
 /* Has the next flush serve the peer. */

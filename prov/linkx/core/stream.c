@@ -1,15 +1,13 @@
 /*
  * The ordered stream of packets to a peer.
  *
- * The stream uses one lane at a time, and starts again from the oldest
- * unacknowledged packet whenever that lane changes or loses one. So a receiver
- * takes only the packet that it expects, and needs no buffer for reordering.
+ * The stream keeps to one lane while that is fast enough. Whenever a lane fails
+ * or loses a packet, it starts again from the oldest unacknowledged one.
  */
 #include "linkx/core/peer.h"
 
 #define WINDOW (2 * MIB)
-/* Keeps the count of packets below what a rail's queue holds. */
-#define LEAST_WEIGHT (WINDOW / 256)
+#define LEAST_WEIGHT (WINDOW / LX_WINDOW_PACKETS)
 /* A header and its payload often come as two sends, and neither should wait. */
 #define LONE_SENDS 2
 #define RECORDS_PER_BATCH 16
@@ -52,6 +50,12 @@ static struct lx_packet *packet_new(struct lx_core *core, size_t size,
 	return packet;
 }
 
+static void launch(struct lx_lane *lane, struct lx_packet *packet)
+{
+	lx_spill_launch(lane, packet);
+	emit(lane->pipe, packet);
+}
+
 void lx_stream_flush(struct lx_peer *peer)
 {
 	struct lx_stream *stream = &peer->stream;
@@ -69,8 +73,9 @@ void lx_stream_flush(struct lx_peer *peer)
 	}
 	STAILQ_INSERT_TAIL(&stream->unacked, packet, link);
 	stamp(peer, packet);
+	packet->lane = NULL;
 	if (likely(peer->primary))
-		emit(peer->primary->pipe, packet);
+		launch(lx_spill_choose(peer, packet), packet);
 	lx_peer_use(peer);
 }
 
@@ -141,23 +146,26 @@ void lx_stream_acked(struct lx_peer *peer, uint32_t ack)
 
 		STAILQ_REMOVE_HEAD(&stream->unacked, link);
 		stream->weight -= weight_of(packet);
+		lx_spill_forget(packet);
 		lx_packet_release(packet);
 	}
 	if (!lx_before(ack, stream->owed_seq))
 		stream->owes = false;
-	if (peer->primary)
-		peer->primary->moved = true;
 }
 
 void lx_stream_replay(struct lx_peer *peer)
 {
 	struct lx_packet *packet;
 
+	STAILQ_FOREACH(packet, &peer->stream.unacked, link)
+		lx_spill_forget(packet);
+	if (!peer->primary)
+		return;
 	/* A pong to an earlier ping says nothing about these copies. */
 	peer->primary->ping_seq = peer->stream.acked;
 	STAILQ_FOREACH(packet, &peer->stream.unacked, link) {
 		peer->core->stats.replayed_packets++;
-		emit(peer->primary->pipe, packet);
+		launch(peer->primary, packet);
 	}
 }
 
@@ -167,6 +175,7 @@ void lx_stream_close(struct lx_peer *peer)
 		lx_packet_release(peer->stream.open);
 	peer->stream.open = NULL;
 	lx_stream_acked(peer, peer->stream.next_seq);
+	lx_early_close(peer);
 }
 
 struct lx_packet *lx_control_new(struct lx_core *core,
@@ -200,7 +209,7 @@ void lx_control_send(struct lx_lane *lane, struct lx_packet *packet)
 	lx_pipe_send(lane->pipe, packet);
 }
 
-void lx_lane_say(struct lx_lane *lane, const struct lx_record *record)
+SIDE_PATH void lx_lane_say(struct lx_lane *lane, const struct lx_record *record)
 {
 	uint8_t *body;
 	struct lx_packet *packet =

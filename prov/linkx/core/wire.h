@@ -14,6 +14,8 @@
 #define LX_MAX_PAYLOAD (64 * KIB)
 #define LX_MAX_PACKET (LX_MAX_PAYLOAD + 512)
 #define LX_MAX_FETCH (256 * KIB)
+/* Unacknowledged at once; fewer than a rail's queue holds. */
+#define LX_WINDOW_PACKETS 256
 /* Rails that share a memory key share a slot in an offer. */
 #define LX_KEY_SLOTS 12
 #define LX_NO_KEY_SLOT 0xff
@@ -21,6 +23,8 @@
 enum {
 	LX_SEQUENCED = 1 << 0,
 	LX_WANT_ACK = 1 << 1,
+	LX_WANT_RECEIPT = 1 << 2,
+	LX_SPILLED = 1 << 3, /* not on the lane that the sender prefers */
 };
 
 struct lx_header {
@@ -50,6 +54,7 @@ enum lx_record_type {
 	LX_PONG,
 	LX_FETCH,
 	LX_PIECE,
+	LX_RECEIPT,
 	LX_BYE,
 	/* The handshake */
 	LX_HELLO,
