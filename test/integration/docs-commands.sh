@@ -25,3 +25,4 @@ else
 	export OMPI_MCA_plm_rsh_agent=$HOSTS_SCRIPTS/host-ssh
 fi
 run_mpi_page openmpi.md "Open MPI $major"
+says '^round 1 passed'

@@ -39,6 +39,5 @@ run_mpi_page() {
 
 	before=$(rail_tx_bytes 0 1)
 	run_page "$@" </dev/null
-	says '^round 1 passed'
 	rail_has_sent 0 1 $((before + 1000000)) || fail "the job left rail1 idle"
 }

@@ -29,6 +29,15 @@ check_sound() {
 	holds '.together.bytes_per_second > .lanes[0].bytes_per_second'
 }
 
+check_rxm() {
+	local -x FI_LINKX_PROV_LINKS='tcp;ofi_rxm:rail0'
+
+	start_on_host 1 fi_linkx serve --port 7472
+	route 0 "$SERVER" --port 7472 --timeout 5s --json
+	holds '[.lanes[] | select(.bytes_per_second > 0).rail] ==
+		["tcp;ofi_rxm:rail0", "tcp:rail0"]'
+}
+
 check_ports() {
 	route 1 "$SERVER" --port 7000
 	says 'refuses port 7000'
@@ -71,6 +80,7 @@ hosts_enter "$@"
 hosts_create 2 400 200
 start_on_host 1 fi_linkx serve
 check_sound
+check_rxm
 check_ports
 check_mtu
 check_version_and_key

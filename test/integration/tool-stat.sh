@@ -19,13 +19,18 @@ client_shows() {
 	[[ $(fi_linkx stat "$client") == *"$1"* ]]
 }
 
+# Only a lane with work to do is taken down, so it is the primary that is cut.
 check_cut() {
-	await 5 client_shows 'lane tcp:rail0: primary' || fail "rail0 is not in use"
-	rail_cut 0
-	await 5 client_shows 'lane tcp:rail0: DOWN' || fail "the cut is not shown"
+	local rail
+
+	await 5 client_shows ': bulk,' || fail "the second lane does not come up"
+	rail=$(fi_linkx stat "$client" | sed -n 's/.*lane tcp:rail\(.\): primary.*/\1/p')
+	rail_cut "$rail"
+	await 5 client_shows "lane tcp:rail$rail: DOWN" || fail "the cut is not shown"
 	expect 0 fi_linkx stat "$client" --json
-	holds '.endpoints[0] | .failovers > 0 and [.peers[0].lanes[].role] == ["down", "primary"]'
-	rail_mend 0
+	holds '.endpoints[0] | .failovers > 0 and
+		([.peers[0].lanes[].role] | sort) == ["down", "primary"]'
+	rail_mend "$rail"
 }
 
 check_refusals() {
