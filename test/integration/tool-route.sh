@@ -57,10 +57,9 @@ check_mtu() {
 	says 'tcp:rail1: small packets pass .* MTU mismatch on the way'
 }
 
-# The version is the first byte of a packet. Before it lie 32 bytes of TCP's
-# header and 16 of the tcp provider's.
 check_version_and_key() {
-	with_rule 0 'tcp sport 7471 @th,384,8 1 @th,384,8 set 9' route 1 "$SERVER"
+	start_on_host 1 env FI_PROVIDER=tcp "$PROGRAMS/tool_future" "$SERVER" 7473
+	route 1 "$SERVER" --port 7473
 	says "another version: .*the peer's 9"
 	FI_LINKX_AUTH_KEY=other route 1 "$SERVER"
 	says 'another key: FI_LINKX_AUTH_KEY differs'
