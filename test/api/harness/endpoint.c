@@ -166,6 +166,13 @@ struct fi_linkx_stats stats(void)
 	return result;
 }
 
+const char *rail_name(int rail)
+{
+	if (setup == TCP)
+		return rail ? "tcp:rail1" : "tcp:rail0";
+	return rail ? "ofi_rxm:rail1" : "ofi_rxm:rail0";
+}
+
 struct fi_linkx_rail_stats rail_stats(const char *text)
 {
 	struct fi_linkx_rail_stats sum = { 0 }, rail;

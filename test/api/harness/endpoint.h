@@ -65,6 +65,8 @@ void exchange_addresses(void);
 
 void set_option(int name, uint64_t value);
 struct fi_linkx_stats stats(void);
+/* What tells the set-up's own rail on an interface from one that stands by. */
+const char *rail_name(int rail);
 /* The sum over the rails whose names hold the text. */
 struct fi_linkx_rail_stats rail_stats(const char *text);
 

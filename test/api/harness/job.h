@@ -6,23 +6,41 @@
 
 #define EXIT_SKIPPED 77
 #define NAME_SIZE 128
+#define COMMAND_SIZE 128
 
 struct member {
 	_Atomic pid_t pid;
 	atomic_bool stopped, doomed, gone;
-	_Atomic(const char *) file;
+	_Atomic(const char *) file; /* valid on the rank's own machine */
 	atomic_int line;
 	_Alignas(8) char name[NAME_SIZE];
 };
 
 struct job {
-	const struct test *test;
 	struct member members[MAX_RANKS];
-	int pipes[MAX_RANKS][MAX_RANKS][2]; /* from, to, end */
-	atomic_bool rails_changed;
+	atomic_bool rails_changed, abandoned;
 	_Alignas(16) char board[BOARD_SIZE];
 };
 
+/* Where ranks run. Each of its machines has a supervisor. */
+struct site {
+	/* For a supervisor. A job starts zeroed. */
+	struct job *(*open)(void);
+	void (*close)(void);
+	bool (*is_here)(int of_rank);
+	/* Like waitpid, but fails once the job is late or abandoned. */
+	pid_t (*wait)(int *status);
+
+	/* For a rank */
+	void (*enter)(void);
+	void (*tell)(int to);
+	bool (*heard)(int from, int wait_ms);
+	void (*signal)(int victim, int signal);
+	void (*control)(const char *command);
+};
+
+extern const struct site on_hosts, in_guests, *site;
+extern const struct test *current;
 extern struct job *job;
 
 /* Runs in a new process, whose rank is set. */

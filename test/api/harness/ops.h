@@ -108,5 +108,6 @@ uint64_t clock_ns(clockid_t clock);
 uint64_t now(void);
 size_t resident_bytes(void);
 size_t open_descriptors(void);
+uint64_t tx_bytes(const char *interface);
 
 #endif

@@ -1,5 +1,7 @@
 /* What the kernel says about this process. */
 #include <dirent.h>
+#include <ifaddrs.h>
+#include <linux/if_link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,4 +43,21 @@ size_t open_descriptors(void)
 		count++;
 	closedir(dir);
 	return count;
+}
+
+/* sysfs shows the network namespace that mounted it, and this shows ours. */
+uint64_t tx_bytes(const char *interface)
+{
+	struct ifaddrs *list;
+	uint64_t bytes = 0;
+
+	assert_return_code(getifaddrs(&list), errno);
+	for (const struct ifaddrs *at = list; at; at = at->ifa_next) {
+		const struct rtnl_link_stats *counters = at->ifa_data;
+
+		if (counters && !strcmp(at->ifa_name, interface))
+			bytes = counters->tx_bytes;
+	}
+	freeifaddrs(list);
+	return bytes;
 }

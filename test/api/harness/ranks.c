@@ -1,8 +1,4 @@
 /* The life of one rank, and how it reaches the others outside libfabric. */
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,30 +12,13 @@
 enum setup setup;
 int rank, ranks, variant, other;
 void *board;
+const struct site *site;
+const struct test *current;
 struct job *job;
 
 int host_of(int of_rank)
 {
-	return setup == LOCAL ? 0 : job->test->hosts[of_rank] - '0';
-}
-
-static void enter_host(int host)
-{
-	static const char *const spaces[] = { "net", "uts", "mnt" };
-	char path[256];
-
-	/* A sanitizer's thread would otherwise pin the mount namespace. */
-	assert_return_code(unshare(CLONE_FS), errno);
-	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++) {
-		int fd;
-
-		snprintf(path, sizeof(path), "%s/h%d/%s", getenv("HOSTS_DIR"),
-			 host, spaces[i]);
-		fd = open(path, O_RDONLY);
-		assert_return_code(fd, errno);
-		assert_return_code(setns(fd, 0), errno);
-		close(fd);
-	}
+	return setup == LOCAL ? 0 : current->hosts[of_rank] - '0';
 }
 
 /* cmocka would catch these and go on to the next test in this process. */
@@ -59,12 +38,12 @@ void run_rank(void)
 	other = !rank;
 	job->members[rank].pid = getpid();
 	die_on_failure();
-	enter_host(host_of(rank));
-	if (!job->test->manual) {
-		open_endpoint(&job->test->config);
+	site->enter();
+	if (!current->manual) {
+		open_endpoint(&current->config);
 		exchange_addresses();
 	}
-	job->test->run();
+	current->run();
 	(barrier)();
 	close_endpoint();
 	exit(EXIT_SUCCESS);
@@ -80,7 +59,7 @@ void skip_because(const char *reason)
 
 void hostctl(const char *format, ...)
 {
-	char command[128] = "\"$HOSTCTL\" ";
+	char command[COMMAND_SIZE] = "\"$HOSTCTL\" ";
 	size_t used = strlen(command);
 	va_list args;
 
@@ -88,21 +67,30 @@ void hostctl(const char *format, ...)
 	vsnprintf(command + used, sizeof(command) - used, format, args);
 	va_end(args);
 	job->rails_changed = true;
-	assert_int_equal(system(command), 0);
+	site->control(command);
+}
+
+void shell(const char *format, ...)
+{
+	char *command;
+	va_list args;
+
+	va_start(args, format);
+	assert_true(vasprintf(&command, format, args) > 0);
+	va_end(args);
+	if (system(command))
+		fail_msg("this failed: %s", command);
+	free(command);
 }
 
 void tell(int to)
 {
-	assert_int_equal(write(job->pipes[rank][to][1], "", 1), 1);
+	site->tell(to);
 }
 
 bool heard(int from, int wait_ms)
 {
-	struct pollfd in = { .fd = job->pipes[from][rank][0],
-			     .events = POLLIN };
-	char word;
-
-	return poll(&in, 1, wait_ms) == 1 && read(in.fd, &word, 1) == 1;
+	return site->heard(from, wait_ms);
 }
 
 void(hear)(int from)
@@ -140,7 +128,7 @@ bool is_gone(int of_rank)
 static void signal_rank(int victim, int signal)
 {
 	assert_true(job->members[victim].pid > 0);
-	assert_return_code(kill(job->members[victim].pid, signal), errno);
+	site->signal(victim, signal);
 }
 
 void stop_rank(int victim)

@@ -24,7 +24,8 @@ enum setup {
 	LOCAL = 1, /* every rank on one host */
 	TCP = 2,
 	RXM = 4,
-	REMOTE = TCP | RXM,
+	VERBS = 8, /* in two guests; see test/verbs */
+	REMOTE = TCP | RXM | VERBS,
 };
 
 /* How to open an endpoint. Zero gives what most tests want. */
@@ -78,6 +79,8 @@ void add_test(struct test *test);
 int host_of(int of_rank);
 void skip_because(const char *reason);
 void hostctl(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Runs a command where the rank is. It must succeed. */
+void shell(const char *format, ...) PRINTF_LIKE(1, 2);
 
 void tell(int to);
 /* Takes one word that the rank has told, if there is one by then. */

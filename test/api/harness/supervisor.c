@@ -1,15 +1,13 @@
 /*
- * usage: api_test local|tcp|rxm [PATTERN]
+ * usage: api_test local|tcp|rxm|verbs [PATTERN]
  * Forks each test's ranks and watches them. It never calls libfabric, so every
  * rank starts with a library that has read no setting yet.
  */
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -44,51 +42,38 @@ void add_test(struct test *test)
 
 static void job_open(const struct test *test)
 {
-	job = mmap(NULL, sizeof(*job), PROT_READ | PROT_WRITE,
-		   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	assert_ptr_not_equal(job, MAP_FAILED);
-	job->test = test;
-	board = job->board;
+	current = test;
 	ranks = strlen(test->hosts);
 	assert_in_range(ranks, 1, MAX_RANKS);
-	for (int i = 0; i < ranks * ranks; i++)
-		assert_false(
-			pipe2(job->pipes[i / ranks][i % ranks], O_CLOEXEC));
+	job = site->open();
+	board = job->board;
 }
 
-static void restore_rails(void)
+static bool runs_here(int of_rank)
 {
-	for (int rail = 0; rail < 2; rail++) {
-		hostctl("mend %d", rail);
-		hostctl("loss %d 0", rail);
-		hostctl("rate %d 0", rail);
-		hostctl("up 1 %d", rail);
-	}
+	return site->is_here(of_rank) && !job->members[of_rank].gone;
 }
 
 static void job_close(void)
 {
 	for (int i = 0; i < ranks; i++) {
-		if (!job->members[i].gone) {
+		if (runs_here(i)) {
 			kill(job->members[i].pid, SIGKILL);
 			waitpid(job->members[i].pid, NULL, 0);
 		}
 	}
-	for (int i = 0; i < ranks * ranks; i++) {
-		close(job->pipes[i / ranks][i % ranks][0]);
-		close(job->pipes[i / ranks][i % ranks][1]);
-	}
-	if (job->rails_changed)
-		restore_rails();
-	munmap(job, sizeof(*job));
+	site->close();
 }
 
 static void start_ranks(void)
 {
 	fflush(NULL);
 	for (rank = 0; rank < ranks; rank++) {
-		pid_t pid = fork();
+		pid_t pid;
 
+		if (!site->is_here(rank))
+			continue;
+		pid = fork();
 		assert_true(pid >= 0);
 		if (!pid)
 			run_rank();
@@ -100,7 +85,7 @@ static enum outcome note_status(pid_t pid, int status)
 {
 	struct member *member = job->members;
 
-	while (member->pid != pid)
+	while (member->pid != pid || !site->is_here(member - job->members))
 		member++;
 	if (WIFSTOPPED(status)) {
 		member->stopped = true;
@@ -117,24 +102,32 @@ static enum outcome note_status(pid_t pid, int status)
 	return FAILED;
 }
 
+static bool any_runs_here(void)
+{
+	for (int i = 0; i < ranks; i++) {
+		if (runs_here(i))
+			return true;
+	}
+	return false;
+}
+
 static enum outcome watch_ranks(void)
 {
 	const char *seconds = getenv("API_TEST_SECONDS");
 	enum outcome outcome = PASSED;
-	int running = ranks, status;
+	int status;
 
 	alarm(seconds ? strtoul(seconds, NULL, 10) : DEFAULT_SECONDS);
-	while (running && outcome == PASSED) {
-		pid_t pid = waitpid(-1, &status, WUNTRACED);
+	while (any_runs_here() && outcome == PASSED) {
+		pid_t pid = site->wait(&status);
 
-		if (pid < 0) {
-			print_error("out of time\n");
-			return FAILED;
-		}
-		running -= !WIFSTOPPED(status);
-		outcome = note_status(pid, status);
+		if (pid < 0)
+			print_error(job->abandoned ? "failed elsewhere\n" :
+						     "out of time\n");
+		outcome = pid < 0 ? FAILED : note_status(pid, status);
 	}
 	alarm(0);
+	job->abandoned |= outcome == FAILED;
 	return outcome;
 }
 
@@ -143,7 +136,7 @@ static void report_places(void)
 	for (int i = 0; i < ranks; i++) {
 		struct member *member = &job->members[i];
 
-		if (member->file)
+		if (site->is_here(i) && member->file)
 			print_error("rank %d last waited at %s:%d%s\n", i,
 				    member->file, member->line,
 				    member->stopped ? ", stopped" : "");
@@ -178,7 +171,8 @@ static void add_case(const struct test *test, int index, const char *pattern)
 	snprintf(added->name, sizeof(added->name), "%s%s%s", test->name,
 		 test->variants ? "/" : "",
 		 test->variants ? test->variants[index] : "");
-	if (!fnmatch(pattern, added->name, 0) || !strcmp(pattern, test->name))
+	if (!fnmatch(pattern, added->name, FNM_EXTMATCH) ||
+	    !strcmp(pattern, test->name))
 		case_count++;
 }
 
@@ -209,17 +203,18 @@ static void interrupt_wait(int signal)
 
 int main(int argc, char **argv)
 {
-	static const char *const names[] = { "local", "tcp", "rxm" };
+	static const char *const names[] = { "local", "tcp", "rxm", "verbs" };
 	const struct sigaction on_alarm = { .sa_handler = interrupt_wait };
 
 	for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(names); i++) {
 		if (!strcmp(argv[1], names[i]))
 			setup = 1 << i;
 	}
-	if (!setup || !getenv("HOSTS_DIR")) {
-		print_error("run this through local.sh, tcp.sh or rxm.sh\n");
+	if (!setup || !getenv("HOSTCTL")) {
+		print_error("run this through a script, such as tcp.sh\n");
 		return EXIT_FAILURE;
 	}
+	site = setup == VERBS ? &in_guests : &on_hosts;
 	sigaction(SIGALRM, &on_alarm, NULL);
 	return run_cases(argc > 2 ? argv[2] : "*");
 }
