@@ -83,6 +83,7 @@ include test/integration/Makefile.include
 include examples/rpc/Makefile.include
 include test/rpc/Makefile.include
 include test/chaos/Makefile.include
+include test/verbs/Makefile.include
 include test/bench/Makefile.include
 
 # make check-stack TEST_STACK=PREFIX repeats the tests that load libfabric.
