@@ -7,8 +7,8 @@ source "$(dirname "$0")/../integration/common.sh"
 readonly CASES=(copy rails neighbours frozen_server restart churn crowd)
 readonly EXAMPLE=${top_builddir:?}/examples/rpc ADDRESS=10.77.0.1:7000
 readonly MIB=$((1 << 20)) PATIENCE=60
-# Clients to a process, and processes to a crowd.
-readonly BATCH=25 BATCHES=40
+# Clients to a process, and processes to a crowd: fewer under a sanitizer.
+readonly BATCH=25 BATCHES=$((${#TEST_PRELOAD} ? 12 : 40))
 # Pools keep what the worst burst needed.
 readonly POOL_SLACK_KIB=6144
 declare -A pids
@@ -223,13 +223,14 @@ case_churn() {
 	local idle early late
 
 	idle=$(descriptors)
-	come_and_go 10
+	come_and_go $((BATCHES / 4))
 	await_descriptors "$idle"
 	early=$(resident_kib)
-	come_and_go 30
+	come_and_go $((BATCHES * 3 / 4))
 	await_descriptors "$idle"
 	late=$(resident_kib)
-	echo "resident: $early KiB after 520 clients, and $late after 2080"
+	echo "resident: $early KiB after a quarter of" \
+		"$((BATCHES * 2 * (BATCH + 1))) clients, and $late after all"
 	((late - early < POOL_SLACK_KIB)) || fail "the server has grown"
 	await $PATIENCE sleeps || fail "the idle server does not sleep"
 }
@@ -261,7 +262,7 @@ case_crowd() {
 	stop_server
 
 	echo "the same crowd, whose lanes would take twice the descriptor limit"
-	start_server prlimit --nofile=1024
+	start_server prlimit --nofile=$peers
 	rouse_crowd 3
 	rouse_crowd 4
 	for ((batch = 0; batch < BATCHES; batch++)); do reap crowd$batch; done
