@@ -34,11 +34,13 @@ static int ask_device(int sock, const char *name, unsigned long request,
 static uint64_t declared_speed(int sock, const char *name)
 {
 	struct ethtool_cmd settings = { .cmd = ETHTOOL_GSET };
+	uint32_t speed;
 
-	if (ask_device(sock, name, SIOCETHTOOL, &settings) ||
-	    ethtool_cmd_speed(&settings) == (uint32_t) SPEED_UNKNOWN)
+	if (ask_device(sock, name, SIOCETHTOOL, &settings))
 		return 0;
-	return ethtool_cmd_speed(&settings);
+	/* ethtool_cmd_speed overflows an int where the speed is unknown. */
+	speed = (uint32_t) settings.speed_hi << 16 | settings.speed;
+	return speed == (uint32_t) SPEED_UNKNOWN ? 0 : speed;
 }
 
 static bool has_driver(int sock, const char *name, const char *drivers)
