@@ -184,6 +184,8 @@ void lx_post_deliver(struct lx_post *post)
 		lx_pipe_input(&channel->pipe, post->packet->bytes, post->len);
 	else if (post->kind == LX_POST_READ && !channel->closed)
 		lx_chunk_read(post->chunk, 0);
+	else if (post->kind == LX_POST_UNREAD && !channel->closed)
+		lx_chunk_read(post->chunk, FI_EINVAL);
 	lx_post_free(post);
 }
 

@@ -41,12 +41,16 @@ struct lx_post {
 		LX_POST_SEND,
 		LX_POST_FRAME,
 		LX_POST_RECV,
-		LX_POST_READ
+		LX_POST_READ,
+		LX_POST_UNREAD, /* a read that the provider would not take */
 	} kind;
 	int err;
 	size_t len; /* of the packet, so far */
 	struct lx_packet *packet;
 	struct lx_chunk *chunk;
+	/* Of a read that may have to wait for room in the provider */
+	void *buf;
+	uint64_t addr, key;
 };
 TAILQ_HEAD(lx_post_list, lx_post);
 

@@ -5,6 +5,7 @@
  * A frame's tag holds its sender, its packet's length and its offset in it.
  * An odd offset on shm is a locker's ticket instead, and the frame is empty.
  */
+#include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 
 #include "linkx/rail/bell.h"
@@ -109,6 +110,15 @@ static void ring(struct lx_rdm_channel *channel)
 		lx_pipe_wake(&channel->channel.pipe);
 }
 
+static void back_up(struct lx_rdm *rdm, struct lx_rdm_channel *channel,
+		    struct lx_post *post)
+{
+	TAILQ_INSERT_TAIL(&channel->unsent, post, sibling);
+	if (!channel->is_backed_up)
+		TAILQ_INSERT_TAIL(&rdm->backed_up, channel, backed_up);
+	channel->is_backed_up = true;
+}
+
 HOT_PATH void lx_rdm_send(struct lx_pipe *pipe, struct lx_packet *packet)
 {
 	struct lx_rdm_channel *channel = (struct lx_rdm_channel *) pipe;
@@ -121,22 +131,66 @@ HOT_PATH void lx_rdm_send(struct lx_pipe *pipe, struct lx_packet *packet)
 		     !send_frames(rdm, channel, packet, &sent)) &&
 	    (post = lx_channel_queue(&channel->channel, packet))) {
 		post->len = sent;
-		TAILQ_INSERT_TAIL(&channel->unsent, post, sibling);
-		if (!channel->is_backed_up)
-			TAILQ_INSERT_TAIL(&rdm->backed_up, channel, backed_up);
-		channel->is_backed_up = true;
+		back_up(rdm, channel, post);
 	}
 	ring(channel);
+}
+
+/* It may complete inside the call, so it is pending before that. */
+static bool start_read(struct lx_rdm *rdm, struct lx_rdm_channel *channel,
+		       struct lx_post *post)
+{
+	int ret;
+
+	if (!rdm->ep)
+		return false;
+	TAILQ_INSERT_TAIL(&rdm->driver.pending, post, sibling);
+	channel->reads++;
+	ret = fi_read(rdm->ep, post->buf, post->len, NULL, channel->addr,
+		      post->addr, post->key, post);
+	if (!ret)
+		return true;
+	channel->reads--;
+	TAILQ_REMOVE(&rdm->driver.pending, post, sibling);
+	if (ret == -FI_EAGAIN)
+		return false;
+	/* The buffer could not be registered, so the core will fetch. */
+	post->kind = LX_POST_UNREAD;
+	TAILQ_INSERT_TAIL(&rdm->driver.done, post, sibling);
+	return true;
+}
+
+void lx_frames_read(struct lx_rdm_channel *channel, struct lx_post *post)
+{
+	struct lx_rdm *rdm = lx_rdm_of(channel->channel.pipe.rail);
+
+	rdm->driver.active = true;
+	if (channel->is_backed_up || !start_read(rdm, channel, post))
+		back_up(rdm, channel, post);
+}
+
+/* Returns whether the post, which is in no list, has been dealt with. */
+static bool resume(struct lx_rdm *rdm, struct lx_rdm_channel *channel,
+		   struct lx_post *post)
+{
+	if (post->kind == LX_POST_READ)
+		return start_read(rdm, channel, post);
+	if (!send_frames(rdm, channel, post->packet, &post->len))
+		return false;
+	lx_post_free(post);
+	return true;
 }
 
 static void retry(struct lx_rdm *rdm, struct lx_rdm_channel *channel)
 {
 	struct lx_post *post;
 
-	while ((post = TAILQ_FIRST(&channel->unsent)) &&
-	       send_frames(rdm, channel, post->packet, &post->len)) {
+	while ((post = TAILQ_FIRST(&channel->unsent))) {
 		TAILQ_REMOVE(&channel->unsent, post, sibling);
-		lx_post_free(post);
+		if (!resume(rdm, channel, post)) {
+			TAILQ_INSERT_HEAD(&channel->unsent, post, sibling);
+			break;
+		}
 	}
 	ring(channel);
 	TAILQ_REMOVE(&rdm->backed_up, channel, backed_up);

@@ -91,6 +91,8 @@ struct fi_info *lx_rdm_hints(void);
 /* frame.c */
 extern const struct peer_owner_ops lx_frame_ops;
 uint64_t lx_frame_sender(uint64_t life);
+/* Takes the post, and starts it once the provider has room. */
+void lx_frames_read(struct lx_rdm_channel *channel, struct lx_post *post);
 void lx_frames_retry(struct lx_rdm *rdm);
 void lx_frames_drop(struct lx_rdm_channel *channel);
 

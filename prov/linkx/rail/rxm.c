@@ -1,6 +1,4 @@
 /* Rails on ofi_rxm, over verbs or over tcp. */
-#include <rdma/fi_rma.h>
-
 #include "linkx/rail/lookup.h"
 #include "linkx/rail/rdm.h"
 
@@ -88,26 +86,17 @@ static int read_peer(struct lx_pipe *pipe, struct lx_chunk *chunk, void *buf,
 		     size_t len, const struct lx_remote *remote)
 {
 	struct lx_rdm_channel *channel = (struct lx_rdm_channel *) pipe;
-	struct lx_rdm *rdm = lx_rdm_of(pipe->rail);
-	struct lx_post *post = NULL;
-	int ret;
+	struct lx_post *post = lx_post_new(&channel->channel, LX_POST_READ);
 
-	if (rdm->ep)
-		post = lx_post_new(&channel->channel, LX_POST_READ);
 	if (!post)
-		return -FI_EAGAIN;
+		return -FI_ENOMEM;
 	post->chunk = chunk;
-	TAILQ_INSERT_TAIL(&rdm->driver.pending, post, sibling);
-	channel->reads++;
-	ret = fi_read(rdm->ep, buf, len, NULL, channel->addr,
-		      remote->base + remote->offset, remote->key - KEY_PRESENT,
-		      post);
-	if (ret) {
-		channel->reads--;
-		TAILQ_REMOVE(&rdm->driver.pending, post, sibling);
-		lx_post_free(post);
-	}
-	return ret;
+	post->buf = buf;
+	post->len = len;
+	post->addr = remote->base + remote->offset;
+	post->key = remote->key - KEY_PRESENT;
+	lx_frames_read(channel, post);
+	return 0;
 }
 
 /* verbs caches registrations, and drops those whose memory is unmapped. */
