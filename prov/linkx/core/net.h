@@ -67,7 +67,12 @@ struct lx_rail_ops {
 	/* Returns a key other than 0, or 0 if the buffer cannot be exposed. */
 	uint64_t (*expose)(struct lx_rail *rail, const struct iovec *buf,
 			   const uint64_t *guard, void **exposure);
-	/* Needed only by a rail whose expose sets *exposure. */
+	/*
+	 * Optional: registers memory in one piece, so that reads and exposures
+	 * within it need not. Returns NULL, or a handle for conceal.
+	 */
+	void *(*pin)(struct lx_rail *rail, const struct iovec *buf);
+	/* Needed only by a rail that gives out handles. */
 	void (*conceal)(struct lx_rail *rail, void *exposure);
 
 	/*

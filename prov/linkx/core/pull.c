@@ -321,6 +321,27 @@ static void fetch(const struct lx_chunk *chunk)
 					 .size = sizeof(fetch) });
 }
 
+/*
+ * Chunks fall differently each time, so a buffer that was registered chunk by
+ * chunk would never be found in the rail's cache.
+ */
+static void register_whole_segment(const struct lx_chunk *chunk)
+{
+	const struct iovec *iov = chunk->op->request.sink.iov;
+	struct lx_rail *rail = chunk->lane->rail;
+	size_t start = 0;
+	void *pin;
+
+	for (; start + iov->iov_len <= chunk->offset; iov++)
+		start += iov->iov_len;
+	pin = rail->ops->pin(
+		rail, &(struct iovec){ iov->iov_base,
+				       MIN(iov->iov_len,
+					   chunk->op->pull.total - start) });
+	if (pin)
+		rail->ops->conceal(rail, pin);
+}
+
 /* Returns the bytes that it copied inside the call. */
 static size_t read_directly(struct lx_chunk *chunk)
 {
@@ -330,11 +351,14 @@ static size_t read_directly(struct lx_chunk *chunk)
 	struct lx_remote remote = { pull->by_id.key.tag, key_for(pull, lane),
 				    pull->window_addr,
 				    chunk->offset - pull->window_offset };
-	int ret = lane->rail->ops->read(
+	int ret;
+
+	if (lane->rail->ops->pin)
+		register_whole_segment(chunk);
+	ret = lane->rail->ops->read(
 		lane->pipe, chunk,
 		span_at(&chunk->op->request.sink, chunk->offset).iov_base, len,
 		&remote);
-
 	if (!ret && lane->rail->read_mode == LX_READ_CONFIRMED)
 		pull->confirm_at_end = true;
 	if (ret == LX_READ_DONE)

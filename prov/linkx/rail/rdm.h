@@ -67,6 +67,7 @@ struct lx_rdm {
 	size_t stranded; /* frames of closed channels, still in the provider */
 	uint64_t opened_at, doubted_at;
 	bool errored, heard;
+	bool cache_probed, has_cache; /* of registrations */
 
 	/* Of shm */
 	struct lx_bell *bell;

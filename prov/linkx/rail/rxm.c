@@ -100,16 +100,39 @@ static int read_peer(struct lx_pipe *pipe, struct lx_chunk *chunk, void *buf,
 }
 
 /* verbs caches registrations, and drops those whose memory is unmapped. */
-static uint64_t expose(struct lx_rail *rail, const struct iovec *buf,
-		       const uint64_t *guard, void **exposure)
+static struct fid_mr *register_memory(struct lx_rail *rail,
+				      const struct iovec *buf)
 {
 	struct fid_mr *mr;
 
-	if (fi_mr_reg(lx_rdm_of(rail)->domain, buf->iov_base, buf->iov_len,
-		      FI_REMOTE_READ, 0, 0, 0, &mr, NULL))
-		return 0;
-	*exposure = mr;
-	return fi_mr_key(mr) + KEY_PRESENT;
+	return fi_mr_reg(lx_rdm_of(rail)->domain, buf->iov_base, buf->iov_len,
+			 FI_REMOTE_READ, 0, 0, 0, &mr, NULL) ?
+		       NULL :
+		       mr;
+}
+
+static uint64_t expose(struct lx_rail *rail, const struct iovec *buf,
+		       const uint64_t *guard, void **exposure)
+{
+	*exposure = register_memory(rail, buf);
+	return *exposure ? fi_mr_key(*exposure) + KEY_PRESENT : 0;
+}
+
+/* A cache gives out one key twice. Users can switch it off. */
+static void *pin(struct lx_rail *rail, const struct iovec *buf)
+{
+	struct lx_rdm *rdm = lx_rdm_of(rail);
+	struct fid_mr *mr, *again;
+
+	if (rdm->cache_probed && !rdm->has_cache)
+		return NULL;
+	mr = register_memory(rail, buf);
+	if (mr && !rdm->cache_probed && (again = register_memory(rail, buf))) {
+		rdm->cache_probed = true;
+		rdm->has_cache = fi_mr_key(again) == fi_mr_key(mr);
+		fi_close(&again->fid);
+	}
+	return mr;
 }
 
 static void conceal(struct lx_rail *rail, void *exposure)
@@ -117,23 +140,25 @@ static void conceal(struct lx_rail *rail, void *exposure)
 	fi_close(exposure);
 }
 
-#define RXM_QUIRKS(mode, eager)                              \
-	{                                                    \
-		.read_mode = (mode), .eager_limit = (eager), \
-		.batch = EAGER_FRAME, .prepare = prepare,    \
-		.next_address = next_address, .meet = meet,  \
-		.examine = examine,                          \
-		.ops = { .dial = lx_rdm_dial,                \
-			 .hang_up = lx_rdm_hang_up,          \
-			 .send = lx_rdm_send,                \
-			 .read = read_peer,                  \
-			 .expose = expose,                   \
-			 .conceal = conceal,                 \
-			 .doubt = lx_rdm_doubt },            \
-	}
+#define RXM_QUIRKS                                                      \
+	.batch = EAGER_FRAME, .prepare = prepare,                       \
+	.next_address = next_address, .meet = meet, .examine = examine, \
+	.ops.dial = lx_rdm_dial, .ops.hang_up = lx_rdm_hang_up,         \
+	.ops.send = lx_rdm_send, .ops.doubt = lx_rdm_doubt
 
 /* Over tcp, only closing the whole endpoint would stop a peer's read. */
-const struct lx_rdm_quirks lx_rxm_quirks =
-	RXM_QUIRKS(LX_READ_NONE, LX_MAX_PAYLOAD);
-const struct lx_rdm_quirks lx_verbs_quirks =
-	RXM_QUIRKS(LX_READ_CONFIRMED, 32 * KIB);
+const struct lx_rdm_quirks lx_rxm_quirks = {
+	RXM_QUIRKS,
+	.read_mode = LX_READ_NONE,
+	.eager_limit = LX_MAX_PAYLOAD,
+};
+
+const struct lx_rdm_quirks lx_verbs_quirks = {
+	RXM_QUIRKS,
+	.read_mode = LX_READ_CONFIRMED,
+	.eager_limit = 32 * KIB,
+	.ops.read = read_peer,
+	.ops.expose = expose,
+	.ops.pin = pin,
+	.ops.conceal = conceal,
+};
