@@ -154,6 +154,7 @@ static int make_room(struct lx_helper *helper, size_t more)
 int lx_helper_add(struct lx_ep *ep)
 {
 	struct lx_helper *helper = &ep->domain->helper;
+	struct lx_mr *mr;
 	int ret;
 
 	pthread_mutex_lock(&helper->lock);
@@ -165,6 +166,8 @@ int lx_helper_add(struct lx_ep *ep)
 		LIST_INSERT_HEAD(&helper->eps, ep, helper_link);
 		helper->fd_count += ep->rails.fd_count;
 		ep->running = true;
+		LIST_FOREACH(mr, &ep->domain->mrs, sibling)
+			lx_pins_add(mr, ep);
 		lx_helper_relieve(ep);
 	}
 	lx_unlock(ep->domain);
@@ -181,6 +184,7 @@ void lx_helper_remove(struct lx_ep *ep)
 	LIST_REMOVE(ep, helper_link);
 	helper->fd_count -= ep->rails.fd_count;
 	ep->running = false;
+	lx_pins_drop(&ep->pins);
 	lx_helper_relieve(ep);
 	lx_unlock(ep->domain);
 	pthread_mutex_unlock(&helper->lock);

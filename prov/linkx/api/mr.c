@@ -2,12 +2,6 @@
 #include "linkx/api/object.h"
 #include "linkx/api/offer.h"
 
-struct lx_mr {
-	struct fid_mr fid;
-	struct lx_domain *domain;
-	struct lx_region region;
-};
-
 static struct lx_mr *mr_of(struct fid *fid)
 {
 	return container_of(fid, struct lx_mr, fid.fid);
@@ -32,6 +26,8 @@ static int mr_close(struct fid *fid)
 		lx_core_region_closed(&ep->core, &mr->region);
 		lx_ep_touch(ep);
 	}
+	lx_pins_drop(&mr->pins);
+	LIST_REMOVE(mr, sibling);
 	if (mr->region.write_cntr)
 		waitable_of(mr->region.write_cntr)->region_refs--;
 	domain->refs--;
@@ -71,6 +67,7 @@ static struct fi_ops fid_ops =
 static int add_region(struct lx_mr *mr, uint64_t key)
 {
 	struct lx_domain *domain = mr->domain;
+	struct lx_ep *ep;
 	int ret = 0;
 
 	lx_lock(domain);
@@ -86,6 +83,9 @@ static int add_region(struct lx_mr *mr, uint64_t key)
 			       mr->region.access ? 0 : (uintptr_t) mr);
 		mr->fid.key = key;
 		domain->refs++;
+		LIST_INSERT_HEAD(&domain->mrs, mr, sibling);
+		LIST_FOREACH(ep, &domain->helper.eps, helper_link)
+			lx_pins_add(mr, ep);
 	}
 	lx_unlock(domain);
 	return ret;

@@ -49,9 +49,20 @@ struct lx_domain {
 	struct fi_info *info;
 	size_t refs;
 	struct lx_regions regions;
+	LIST_HEAD(, lx_mr) mrs;
 	uint64_t last_key;
 	struct lx_helper helper;
 	LIST_ENTRY(lx_domain) sibling;
+};
+
+LIST_HEAD(lx_pin_list, lx_pin);
+
+struct lx_mr {
+	struct fid_mr fid;
+	struct lx_domain *domain;
+	struct lx_region region;
+	struct lx_pin_list pins;
+	LIST_ENTRY(lx_mr) sibling;
 };
 
 struct lx_av {
@@ -129,6 +140,7 @@ struct lx_ep {
 	size_t name_size;
 	size_t open_contexts;
 	LIST_HEAD(, lx_binding) bindings;
+	struct lx_pin_list pins;
 	bool dump_stats;
 	fi_linkx_event_fn *subscriber;
 	void *subscriber_arg;
@@ -214,6 +226,10 @@ int lx_ext_open(struct fid *fid, const char *name, uint64_t flags, void **ops,
 		void *context);
 void lx_ep_on_event(const struct fi_linkx_event *event, void *arg);
 void lx_ep_dump_stats(struct lx_ep *ep);
+
+/* pin.c, with the domain locked */
+void lx_pins_add(struct lx_mr *mr, struct lx_ep *ep);
+void lx_pins_drop(struct lx_pin_list *pins);
 
 /* helper.c: these take the locks themselves */
 int lx_helper_init(struct lx_helper *helper);
