@@ -89,6 +89,7 @@ struct lx_binding {
 	struct lx_ep *ep;
 	struct lx_waitable *waitable;
 	size_t refs;
+	unsigned int fd_renewals; /* of the rails, when last watched */
 	LIST_ENTRY(lx_binding) of_waitable, of_ep;
 };
 

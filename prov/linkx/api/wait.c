@@ -167,9 +167,13 @@ static uint64_t arm(struct lx_waitable *waitable)
 	waitable->rung = false;
 	waitable->alarm->armed = true;
 	LIST_FOREACH(binding, &waitable->bindings, of_waitable) {
+		struct lx_rails *rails = &binding->ep->rails;
+
 		if (binding->ep->running)
-			until = MIN(lx_rails_doze(&binding->ep->rails, true),
-				    until);
+			until = MIN(lx_rails_doze(rails, true), until);
+		if (binding->fd_renewals != rails->fd_renewals)
+			watch_rails(waitable, binding->ep, EPOLL_CTL_ADD);
+		binding->fd_renewals = rails->fd_renewals;
 	}
 	return until;
 }

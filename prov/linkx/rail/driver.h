@@ -77,6 +77,7 @@ struct lx_driver {
 	size_t exposures; /* peers' reads of them need polling, unseen */
 	bool cheap;	  /* to poll */
 	uint64_t active_at, polled_at;
+	bool fd_renewed;
 	size_t fd_count;
 	int fds[LX_DRIVER_FDS];
 };

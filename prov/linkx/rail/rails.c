@@ -113,6 +113,8 @@ uint64_t lx_rails_doze(struct lx_rails *rails, bool wake_for_local)
 
 		if (!driver->ops->doze(driver, wake_for_local))
 			due = 0;
+		rails->fd_renewals += driver->fd_renewed;
+		driver->fd_renewed = false;
 	}
 	return MIN(due, lx_core_next_due(rails->core));
 }

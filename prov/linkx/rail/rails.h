@@ -16,6 +16,8 @@ struct lx_rails {
 	size_t favoured_count;
 	struct lx_driver *favoured[LX_MAX_RAILS];
 	bool dozed;
+	/* A descriptor that is renewed drops out of every epoll set. */
+	unsigned int fd_renewals;
 	size_t fd_count;
 	int fds[LX_MAX_RAIL_FDS];
 };

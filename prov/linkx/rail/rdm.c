@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "linkx/rail/bell.h"
@@ -132,6 +135,40 @@ void lx_rdm_doubt(struct lx_rail *rail)
 	rdm->heard = rdm->test_sent = false;
 }
 
+/* Sleepers know the rail by one number, which stands for each CQ in turn. */
+static int watch_cq(struct lx_rdm *rdm)
+{
+	struct lx_driver *driver = &rdm->driver;
+	int fd, ret = fi_control(&rdm->cq->fid, FI_GETWAIT, &fd);
+
+	if (ret)
+		return ret;
+	fd = driver->fd_count ? dup3(fd, driver->fds[0], O_CLOEXEC) :
+				fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0)
+		return -errno;
+	driver->fds[0] = fd;
+	driver->fd_count = 1;
+	driver->fd_renewed = true;
+	return 0;
+}
+
+/* rxm leaves a closed endpoint in its CQ's wait set, to crash fi_trywait. */
+static int renew_cq(struct lx_rdm *rdm)
+{
+	struct fi_cq_attr attr = { .format = FI_CQ_FORMAT_TAGGED };
+	struct fid_cq *cq;
+	int ret;
+
+	attr.wait_obj = rdm->quirks->local ? FI_WAIT_NONE : FI_WAIT_FD;
+	ret = peer_owner_export_cq(&rdm->driver.owner, rdm->domain, &attr, &cq);
+	if (ret)
+		return ret;
+	LX_CLOSE(rdm->cq);
+	rdm->cq = cq;
+	return rdm->quirks->local ? 0 : watch_cq(rdm);
+}
+
 static int open_endpoint(struct lx_rdm *rdm)
 {
 	struct fi_av_attr av_attr = { .type = FI_AV_TABLE };
@@ -140,6 +177,7 @@ static int open_endpoint(struct lx_rdm *rdm)
 	rdm->opened_at = clock_now();
 	lx_lookup_enter(rdm->rail.card.kind, rdm->max_cqe);
 	ret = rdm->quirks->next_address(rdm)				    ?:
+		      renew_cq(rdm)					    ?:
 		      fi_av_open(rdm->domain, &av_attr, &rdm->av, NULL)	    ?:
 		      fi_endpoint(rdm->domain, rdm->info, &rdm->ep, NULL)   ?:
 		      fi_ep_bind(rdm->ep, &rdm->av->fid, 0)		    ?:
@@ -199,9 +237,9 @@ static bool rdm_doze(struct lx_driver *driver, bool ask_for_ring)
 	while (backed_up--)
 		lx_frames_retry(rdm);
 	/* With an imported CQ rxm always says to try again, but it does arm. */
-	if (!rdm->quirks->local)
+	if (!rdm->quirks->local && rdm->ep)
 		fi_trywait(rdm->fabric, &cq, 1);
-	else if (ask_for_ring)
+	if (rdm->quirks->local && ask_for_ring)
 		lx_bell_arm(rdm->bell, &rdm->bell_armed);
 	fi_cq_read(rdm->cq, NULL, 0);
 	return TAILQ_EMPTY(&driver->done) && !driver->has_errors;
@@ -218,22 +256,22 @@ static void rdm_close(struct lx_driver *driver)
 	LX_CLOSE(rdm->fabric);
 	if (rdm->quirks->release)
 		rdm->quirks->release(rdm);
+	if (driver->fd_count)
+		close(driver->fds[0]);
 	fi_freeinfo(rdm->info);
 	free(rdm->by_addr);
 	lx_driver_free(driver);
 }
 
-static int import_queues(struct lx_rdm *rdm)
+static int import_srx(struct lx_rdm *rdm)
 {
 	struct peer_owner *owner = &rdm->driver.owner;
-	struct fi_cq_attr attr = { .format = FI_CQ_FORMAT_TAGGED };
 	int ret;
 
-	attr.wait_obj = rdm->quirks->local ? FI_WAIT_NONE : FI_WAIT_FD;
 	lx_lookup_enter(rdm->rail.card.kind, rdm->max_cqe);
 	ret = fi_fabric(rdm->info->fabric_attr, &rdm->fabric, NULL)	    ?:
 		      fi_domain(rdm->fabric, rdm->info, &rdm->domain, NULL) ?:
-		      peer_owner_export_cq(owner, rdm->domain, &attr, &rdm->cq) ?:
+
 		      peer_owner_export_srx(owner, rdm->domain, &rdm->srx);
 	lx_lookup_leave();
 	if (!ret && !owner->srx.peer_ops) {
@@ -242,8 +280,6 @@ static int import_queues(struct lx_rdm *rdm)
 			rdm->rail.stats.name);
 		return -FI_ENOSYS;
 	}
-	if (!ret && !rdm->quirks->local)
-		ret = lx_driver_add_fd(&rdm->driver, &rdm->cq->fid);
 	return ret;
 }
 
@@ -275,7 +311,7 @@ int lx_rdm_open(struct lx_core *core, const struct lx_link *link, size_t index,
 	lx_rail_describe(&rdm->rail, link, index);
 	ret = lx_driver_init(&rdm->driver, core, &driver_ops, &lx_frame_ops, LX_MAX_PACKET) ?:
 		      rdm->quirks->prepare(rdm, spec) ?:
-		      import_queues(rdm)	      ?:
+		      import_srx(rdm)		      ?:
 							open_endpoint(rdm);
 	if (ret)
 		LX_ERROR("cannot open rail %s: %s\n", rdm->rail.stats.name,
