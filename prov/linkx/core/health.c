@@ -10,6 +10,7 @@
 /* Longer than an acknowledgement is held back. */
 #define STALL_TIME (2 * LX_TICK)
 #define GRACE_TIME (6 * MSEC)
+#define MOST_PATIENCE (1 * SEC)
 #define SLOW_TICK (25 * MSEC)
 /* For a peer that we only wait for. */
 #define PROBE_TIME (1 * SEC)
@@ -101,7 +102,8 @@ static uint64_t grace_of(const struct lx_lane *lane)
 	double drain = lane->in_flight / lx_gauge_rate(&lane->gauge);
 
 	return GRACE_TIME + 2 * lane->rtt + (uint64_t) drain +
-	       lane->penalty / 8;
+	       lane->penalty / 8 +
+	       MIN(lane->rail->patience * lane->rtt, MOST_PATIENCE);
 }
 
 static bool is_silent(const struct lx_lane *lane)

@@ -95,6 +95,8 @@ struct lx_rail {
 	size_t batch;	    /* the most that a burst is packed into */
 	/* Equal for rails that suit small messages equally well. */
 	uint8_t standing;
+	/* Round trips of extra grace, where a false alarm costs much. */
+	unsigned int patience;
 	bool connected; /* its pipes are accepted, and start with a handshake */
 	struct fi_linkx_rail_stats stats;
 

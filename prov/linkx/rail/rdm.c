@@ -306,7 +306,8 @@ int lx_rdm_open(struct lx_core *core, const struct lx_link *link, size_t index,
 	rdm->rail = (struct lx_rail){ .ops = &rdm->quirks->ops,
 				      .read_mode = rdm->quirks->read_mode,
 				      .eager_limit = rdm->quirks->eager_limit,
-				      .batch = rdm->quirks->batch };
+				      .batch = rdm->quirks->batch,
+				      .patience = rdm->quirks->patience };
 	TAILQ_INIT(&rdm->backed_up);
 	lx_rail_describe(&rdm->rail, link, index);
 	ret = lx_driver_init(&rdm->driver, core, &driver_ops, &lx_frame_ops, LX_MAX_PACKET) ?:

@@ -30,6 +30,7 @@ struct lx_rdm_channel {
 struct lx_rdm_quirks {
 	enum lx_read_mode read_mode;
 	size_t eager_limit, batch;
+	unsigned int patience;
 	/* Injects, which complete at once, and no descriptor to wait on */
 	bool local;
 	/* Fills in rdm->info, rdm->frame and the rail's key slot. */

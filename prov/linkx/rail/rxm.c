@@ -157,6 +157,11 @@ const struct lx_rdm_quirks lx_verbs_quirks = {
 	RXM_QUIRKS,
 	.read_mode = LX_READ_CONFIRMED,
 	.eager_limit = 32 * KIB,
+	/*
+	 * Giving up a read shuts the rail for every peer. This is a few
+	 * milliseconds on hardware, and enough for a device made of software.
+	 */
+	.patience = 512,
 	.ops.read = read_peer,
 	.ops.expose = expose,
 	.ops.pin = pin,
