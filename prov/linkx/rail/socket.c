@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/tcp.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
@@ -115,17 +116,24 @@ void lx_knocks_poll(int epoll)
 	}
 }
 
+static bool is_name_of(const struct sockaddr_storage *name,
+		       const struct lx_netaddr *addr)
+{
+	struct lx_netaddr found;
+
+	return !lx_netaddr_from_sockaddr(&found, name) &&
+	       found.port == addr->port && lx_netaddr_same_ip(&found, addr);
+}
+
 /* Whether fd is a TCP socket with that local address. */
 static bool is_bound_to(int fd, const struct lx_netaddr *addr)
 {
 	struct sockaddr_storage name;
 	socklen_t size = sizeof(name);
-	struct lx_netaddr found;
 
 	return get_int(fd, SO_PROTOCOL) == IPPROTO_TCP &&
 	       !getsockname(fd, (struct sockaddr *) &name, &size) &&
-	       !lx_netaddr_from_sockaddr(&found, &name) &&
-	       found.port == addr->port && lx_netaddr_same_ip(&found, addr);
+	       is_name_of(&name, addr);
 }
 
 /* The next socket at addr among the process's descriptors, or -1. */
@@ -193,6 +201,62 @@ void lx_listener_shut_silent(const struct lx_netaddr *addr)
 		    !get_int(fd, SO_ACCEPTCONN))
 			shutdown(fd, SHUT_RDWR);
 	}
+}
+
+static int read_ipv4_setting(const char *iface, const char *name)
+{
+	char path[128], digit = '0';
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/sys/net/ipv4/conf/%s/%s", iface,
+		 name);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return 0;
+	if (read(fd, &digit, 1) != 1)
+		digit = '0';
+	close(fd);
+	return digit - '0';
+}
+
+static int ipv4_setting(const char *iface, const char *name)
+{
+	return MAX(read_ipv4_setting("all", name),
+		   read_ipv4_setting(iface, name));
+}
+
+/* By default ARP lets any port speak for any of the host's addresses. */
+bool lx_interface_keeps_its_own(const char *iface, uint8_t family)
+{
+	int ignore = ipv4_setting(iface, "arp_ignore");
+
+	return family == 6 || ((ignore == 1 || ignore == 2) &&
+			       ipv4_setting(iface, "arp_announce") == 2);
+}
+
+static bool is_connected_to(int fd, const struct lx_netaddr *addr)
+{
+	struct sockaddr_storage name;
+	socklen_t size = sizeof(name);
+
+	return !getpeername(fd, (struct sockaddr *) &name, &size) &&
+	       is_name_of(&name, addr);
+}
+
+void lx_connection_confine(const struct lx_netaddr *own,
+			   const struct lx_netaddr *remote, const char *iface)
+{
+	DIR *descriptors = opendir("/proc/self/fd");
+	int fd;
+
+	while ((fd = next_socket(descriptors, own)) >= 0 &&
+	       !is_connected_to(fd, remote))
+		;
+	if (fd >= 0)
+		setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, iface,
+			   strlen(iface));
+	if (descriptors)
+		closedir(descriptors);
 }
 
 bool lx_descriptors_are_scarce(int fd)

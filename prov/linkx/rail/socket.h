@@ -21,6 +21,15 @@ void lx_listener_shut(const struct lx_netaddr *addr);
 /* Ends its connections that have yet to say anything: knocks, mostly. */
 void lx_listener_shut_silent(const struct lx_netaddr *addr);
 
+/*
+ * Whether what is sent to the interface's address arrives there, though another
+ * interface is on its subnet.
+ */
+bool lx_interface_keeps_its_own(const char *iface, uint8_t family);
+/* Has a connection use only that interface, whatever the routes say. */
+void lx_connection_confine(const struct lx_netaddr *own,
+			   const struct lx_netaddr *remote, const char *iface);
+
 /* Whether the process is about to run out of descriptors. fd is any open one.
  */
 bool lx_descriptors_are_scarce(int fd);

@@ -9,6 +9,7 @@
 #include <rdma/fi_rma.h>
 
 #include "base/log.h"
+#include "linkx/core/peer.h"
 #include "linkx/rail/driver.h"
 #include "linkx/rail/lookup.h"
 #include "linkx/rail/socket.h"
@@ -27,6 +28,7 @@ struct tcp_rail {
 	struct tcp *tcp;
 	struct fid_pep *pep;
 	int listener;
+	char confined_to[IF_NAMESIZE]; /* empty where the routes will do */
 };
 
 struct tcp_channel {
@@ -262,6 +264,25 @@ static void take_request(struct fi_eq_cm_entry *request, size_t data_size)
 	fi_freeinfo(request->info);
 }
 
+static void take_connection(struct tcp_channel *channel)
+{
+	struct lx_rail *base = channel->channel.pipe.rail;
+	struct tcp_rail *rail = container_of(base, struct tcp_rail, rail);
+	struct sockaddr_storage here, there;
+	size_t here_size = sizeof(here), there_size = sizeof(there);
+	struct lx_netaddr own, remote;
+
+	end_dial(rail->tcp, channel);
+	if (*rail->confined_to &&
+	    !fi_getname(&channel->ep->fid, &here, &here_size) &&
+	    !fi_getpeer(channel->ep, &there, &there_size) &&
+	    !lx_netaddr_from_sockaddr(&own, &here) &&
+	    !lx_netaddr_from_sockaddr(&remote, &there) &&
+	    lx_netaddr_within(&base->card.addr, &remote) &&
+	    !lx_card_has_ip(&base->core->card, &remote))
+		lx_connection_confine(&own, &remote, rail->confined_to);
+}
+
 static bool take_event(struct tcp *tcp)
 {
 	union {
@@ -282,7 +303,7 @@ static bool take_event(struct tcp *tcp)
 	if (type == FI_CONNREQ)
 		take_request(&event.entry, ret - sizeof(event.entry));
 	else if (type == FI_CONNECTED)
-		end_dial(tcp, event.entry.fid->context);
+		take_connection(event.entry.fid->context);
 	else if (type == FI_SHUTDOWN)
 		lx_channel_fail(event.entry.fid->context, FI_ECONNRESET);
 	return true;
@@ -443,6 +464,30 @@ static int open_queues(struct tcp *tcp)
 		?: lx_driver_add_fd(driver, &tcp->eq->fid);
 }
 
+static bool shares_subnet(const struct lx_link *link,
+			  const struct lx_rail_spec *spec)
+{
+	for (size_t i = 0; i < link->count; i++) {
+		if (strcmp(link->rails[i].iface, spec->iface) &&
+		    lx_netaddr_within(&spec->addr, &link->rails[i].addr))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The routes send a whole subnet out of one port. But a socket that is confined
+ * to a port is reset by what arrives on another.
+ */
+static void confine(struct tcp_rail *rail, const struct lx_rail_spec *spec)
+{
+	if (lx_interface_keeps_its_own(spec->iface, spec->addr.family))
+		memcpy(rail->confined_to, spec->iface, sizeof(spec->iface));
+	else
+		LX_WARN("%s shares its subnet with another port, and may stay idle without arp_ignore=1 and arp_announce=2\n",
+			spec->iface);
+}
+
 static int open_rail(struct tcp *tcp, const struct lx_link *link, size_t index)
 {
 	struct tcp_rail *rail = &tcp->rails[tcp->rail_count++];
@@ -469,6 +514,8 @@ static int open_rail(struct tcp *tcp, const struct lx_link *link, size_t index)
 		return ret;
 	}
 	rail->listener = lx_listener_harden(addr);
+	if (shares_subnet(link, &link->rails[index]))
+		confine(rail, &link->rails[index]);
 	lx_core_add_rail(tcp->driver.core, &rail->rail);
 	return 0;
 }
