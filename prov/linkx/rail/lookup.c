@@ -18,6 +18,7 @@ static const char *const cores[LX_RAIL_KINDS] = {
 };
 
 #define DEFAULT_UNIVERSE_SIZE 1024
+#define SHARED_RECEIVES 256
 /* rxm fills its receive queue with buffers of 17 KiB: 4,096 of them over tcp.
  */
 #define LONGEST_QUEUE 128
@@ -158,17 +159,21 @@ addressed_to_core(const struct fi_fabric_attr *attr)
 	return copy;
 }
 
-/* rxm asks for a CQ that holds both queues of a whole universe of peers. */
+/*
+ * With a receive queue for each connection, rxm crashes if a message arrives
+ * while it closes one. Its CQ holds the send queues of a universe of peers.
+ */
 static void fit_queues(struct fi_info *list)
 {
-	size_t universe = DEFAULT_UNIVERSE_SIZE, most = LONGEST_QUEUE;
+	size_t universe = DEFAULT_UNIVERSE_SIZE, shared, each;
 
 	fi_param_get_size_t(NULL, "universe_size", &universe);
-	if (longest_cq)
-		most = CLAMP(longest_cq / (2 * MAX(universe, 1)), 1, most);
-	for (; list; list = list->next) {
-		list->tx_attr->size = MIN(list->tx_attr->size, most);
-		list->rx_attr->size = MIN(list->rx_attr->size, most);
+	shared = MIN(SHARED_RECEIVES, longest_cq / 2);
+	each = MAX((longest_cq - shared) / MAX(universe, 1), 1);
+	for (; list && longest_cq; list = list->next) {
+		list->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
+		list->rx_attr->size = shared;
+		list->tx_attr->size = MIN(list->tx_attr->size, each);
 	}
 }
 
