@@ -126,3 +126,12 @@ void lx_bell_unmap(struct lx_bell *bell)
 	if (bell)
 		munmap(bell, sizeof(*bell));
 }
+
+bool lx_bell_has_seat(const struct lx_bell *bell, uint64_t life)
+{
+	for (size_t i = 0; i < LX_SHM_SEATS; i++) {
+		if (bell->seats[i] == life)
+			return true;
+	}
+	return false;
+}

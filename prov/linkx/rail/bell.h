@@ -17,8 +17,13 @@
 /* Of a life. The endpoint's other files add a hyphen and more. */
 #define LX_BELL_NAME "linkx-%016llx"
 
+/* shm has 256 places, and overwrites one when yet another sender calls. */
+#define LX_SHM_SEATS 240
+
 struct lx_bell {
 	atomic_uint armed;
+	/* The lives that may send to the owner */
+	_Atomic uint64_t seats[LX_SHM_SEATS];
 	struct lx_lockers lockers;
 };
 
@@ -27,6 +32,7 @@ int lx_bell_create(uint64_t life, struct lx_bell **bell, int *fd);
 void lx_bell_destroy(uint64_t life, struct lx_bell *bell, int fd);
 int lx_bell_map(uint64_t life, struct lx_bell **bell);
 void lx_bell_unmap(struct lx_bell *bell);
+bool lx_bell_has_seat(const struct lx_bell *bell, uint64_t life);
 
 /* Poll once more after this. *armed saves reading the shared word. */
 static inline void lx_bell_arm(struct lx_bell *bell, bool *armed)

@@ -88,7 +88,7 @@ void lx_rdm_shut(struct lx_rdm *rdm)
 	}
 	lx_driver_forget_posts(&rdm->driver);
 	rdm->stranded = rdm->doubted_at = 0;
-	rdm->errored = false;
+	rdm->errored = rdm->worn_out = false;
 }
 
 /* Nothing short of closing the endpoint takes a read's buffer back. */
@@ -197,7 +197,7 @@ static void recover(struct lx_rdm *rdm)
 	if (rdm->ep && rdm->doubted_at)
 		rdm->quirks->examine(rdm);
 	/* A send to a dead peer keeps its place in rxm's queue for ever. */
-	if (rdm->stranded > rdm->info->tx_attr->size / 2)
+	if (rdm->stranded > rdm->info->tx_attr->size / 2 || rdm->worn_out)
 		lx_rdm_shut(rdm);
 	lx_driver_break_channels(&rdm->driver);
 	if (rdm->ep || rdm->driver.core->now < rdm->opened_at + REOPEN_TIME ||

@@ -22,6 +22,8 @@ struct lx_rdm_channel {
 	/* Of local peers */
 	pid_t pid;
 	struct lx_bell *bell;
+	_Atomic uint64_t *seat; /* the peer's, in our bell */
+	bool seated;		/* we, in the peer's */
 	struct lx_tenant tenant;
 	uint64_t deposited_at;
 };
@@ -73,6 +75,8 @@ struct lx_rdm {
 	/* Of shm */
 	struct lx_bell *bell;
 	struct lx_locker_room room;
+	size_t seats_used;
+	bool worn_out;
 	int bell_fd;
 	bool bell_armed;
 	fi_addr_t self;

@@ -59,10 +59,38 @@ static int next_address(struct lx_rdm *rdm)
 	name_region(name, rdm->driver.core->card.life,
 		    ++rdm->rail.card.addr.port);
 	rdm->self = FI_ADDR_NOTAVAIL;
+	rdm->seats_used = 0;
 	free(rdm->info->src_addr);
 	rdm->info->src_addr = strdup(name);
 	rdm->info->src_addrlen = strlen(name) + 1;
 	return rdm->info->src_addr ? 0 : -FI_ENOMEM;
+}
+
+static size_t count_seated(const struct lx_rdm *rdm)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < LX_SHM_SEATS; i++)
+		count += rdm->bell->seats[i] != 0;
+	return count;
+}
+
+/*
+ * The provider also crashes when it reuses a place, so each seat serves once.
+ * A fresh endpoint costs every peer a seat, and is worth that only if most
+ * have left.
+ */
+static int take_seat(struct lx_rdm_channel *channel, uint64_t life)
+{
+	struct lx_rdm *rdm = lx_rdm_of(channel->channel.pipe.rail);
+
+	if (rdm->seats_used == LX_SHM_SEATS) {
+		rdm->worn_out = count_seated(rdm) < LX_SHM_SEATS / 3;
+		return -FI_ENOSPC;
+	}
+	channel->seat = &rdm->bell->seats[rdm->seats_used++];
+	*channel->seat = life;
+	return 0;
 }
 
 static int meet(struct lx_rdm_channel *channel, const struct lx_netaddr *addr,
@@ -71,7 +99,8 @@ static int meet(struct lx_rdm_channel *channel, const struct lx_netaddr *addr,
 	name_region(name, card->life, addr->port);
 	channel->pid = card->pid;
 	channel->tenant.life = card->life;
-	return lx_bell_map(card->life, &channel->bell);
+	return lx_bell_map(card->life, &channel->bell) ?:
+		       take_seat(channel, card->life);
 }
 
 static void part(struct lx_rdm_channel *channel)
@@ -79,6 +108,21 @@ static void part(struct lx_rdm_channel *channel)
 	lx_locker_evict(&lx_rdm_of(channel->channel.pipe.rail)->room,
 			&channel->tenant);
 	lx_bell_unmap(channel->bell);
+	if (channel->seat)
+		*channel->seat = 0;
+}
+
+/* Until the peer has made room for us, our pings are lost and tcp serves. */
+HOT_PATH static void send_if_seated(struct lx_pipe *pipe,
+				    struct lx_packet *packet)
+{
+	struct lx_rdm_channel *channel = (struct lx_rdm_channel *) pipe;
+
+	if (unlikely(!channel->seated))
+		channel->seated = lx_bell_has_seat(channel->bell,
+						   pipe->rail->core->card.life);
+	if (likely(channel->seated))
+		lx_rdm_send(pipe, packet);
 }
 
 /* A sender that dies in mid-send blocks the queue, to our own frames too. */
@@ -140,7 +184,7 @@ const struct lx_rdm_quirks lx_shm_quirks = {
 	.examine = examine,
 	.ops = { .dial = lx_rdm_dial,
 		 .hang_up = lx_rdm_hang_up,
-		 .send = lx_rdm_send,
+		 .send = send_if_seated,
 		 .read = read_peer,
 		 .expose = expose,
 		 .doubt = lx_rdm_doubt },
