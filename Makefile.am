@@ -49,6 +49,8 @@ EXTRA_DIST = bootstrap scripts/deps.sh \
 
 # TEST_STACK names a prefix with another libfabric and Open MPI to run on.
 TEST_STACK ?=
+# TEST_MPICH names a prefix with MPICH.
+TEST_MPICH ?= $(wildcard $(abs_top_srcdir)/.deps/mpich)
 
 # What tests, benchmarks and the demo run under. A recipe of your own can say:
 #	$(RUN_ENVIRONMENT) $(srcdir)/test/SCRIPT
@@ -59,6 +61,7 @@ RUN_ENVIRONMENT = export \
 	PATH='$(FABTESTS_BINDIR):$(LIBFABRIC_BINDIR)':"$$PATH" \
 	LD_LIBRARY_PATH='$(TEST_STACK:%=%/lib:)$(LIBFABRIC_LIBDIR)'"$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" \
 	TEST_STACK='$(TEST_STACK)' \
+	TEST_MPICH='$(TEST_MPICH)' \
 	TEST_PRELOAD='$(SANITIZER_RUNTIME)' \
 	UBSAN_OPTIONS=print_stacktrace=1;
 AM_TESTS_ENVIRONMENT = $(RUN_ENVIRONMENT)

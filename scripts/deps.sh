@@ -8,6 +8,7 @@ readonly LIBFABRIC_OLDEST=2.1
 # The Debian release whose source package has that version.
 readonly LIBFABRIC_SUITE=trixie
 readonly NEWEST_STACK=$DEPS/newest
+readonly MPICH_STACK=$DEPS/mpich
 
 say() {
 	echo "==> $*" >&2
@@ -66,7 +67,7 @@ once() {
 		flock 9
 		if [[ ! -e $DEPS/$1.done ]]; then
 			say "Preparing $1 in ${DEPS##*/}/, which takes a minute or two"
-			logged "$DEPS/$1.log" "$2"
+			logged "$DEPS/$1.log" "${@:2}"
 			touch "$DEPS/$1.done"
 		fi
 	} 9>"$DEPS/$1.lock"
@@ -96,7 +97,13 @@ need_fabtests() {
 # Leaves $NEWEST_STACK absent on a machine without micromamba.
 need_newest_stack() {
 	if command -v micromamba >/dev/null; then
-		once newest create_newest_stack
+		once newest create_stack "$NEWEST_STACK" libfabric 'openmpi>=5' ucx
+	fi
+}
+
+need_mpich() {
+	if command -v micromamba >/dev/null; then
+		once mpich create_stack "$MPICH_STACK" libfabric mpich
 	fi
 }
 
@@ -151,8 +158,8 @@ build_fabtests() {
 		--disable-{efa,lpp}
 }
 
-create_newest_stack() {
-	rm -rf "$NEWEST_STACK"
-	micromamba create --yes --prefix "$NEWEST_STACK" --override-channels \
-		--channel conda-forge libfabric 'openmpi>=5' ucx
+create_stack() {
+	rm -rf "$1"
+	micromamba create --yes --prefix "$1" --override-channels \
+		--channel conda-forge "${@:2}"
 }

@@ -147,3 +147,38 @@ TEST(user_id__set_later_is_the_source, .setups = LOCAL | TCP, .manual = true)
 	assert_ok(fi_av_set_user_id(me.av, me.addr[other], 77, 0));
 	assert_int_equal(source_of_next_message(), 77);
 }
+
+/* A wildcard listener has the port on both rails. */
+TEST(sockaddr__of_two_for_one_peer_outlives_the_other, .setups = TCP,
+     .manual = true)
+{
+	struct op *directed;
+	fi_addr_t first;
+
+	open_endpoint(&(struct config){ .port = rank ? "0" : "4713",
+					.wildcard = !rank });
+	barrier();
+	if (!rank) {
+		recv_now(ANY, SMALL, 1);
+		recv_now(ANY, SMALL, 1);
+		hear(1);
+		return;
+	}
+	assert_returns(
+		fi_av_insertsvc(me.av, "10.77.0.1", "4713", &first, 0, NULL),
+		1);
+	me.addr[0] = first;
+	send_now(0, SMALL, 1);
+	assert_returns(fi_av_insertsvc(me.av, "10.77.1.1", "4713", &me.addr[0],
+				       0, NULL),
+		       1);
+	send_now(0, SMALL, 1);
+	assert_ok(fi_av_remove(me.av, &first, 1, 0));
+	assert_returns(fi_av_insert(me.av, name_of(1), 1, &me.addr[1], 0, NULL),
+		       1);
+	directed = start_recv(0, SMALL, 2);
+	send_now(1, SMALL, 2);
+	UNTIL(stats().unexpected);
+	expect_pending(directed);
+	tell(0);
+}

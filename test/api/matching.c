@@ -1,4 +1,6 @@
 /* Which receive takes which message. */
+#include <stdlib.h>
+
 #include "api/harness/ops.h"
 
 #define TOP_BIT (UINT64_C(1) << 63)
@@ -192,4 +194,24 @@ TEST(cancel__ends_only_that_receive)
 	send_now(other, SMALL, 1);
 	expect_message(second, SMALL, 1);
 	assert_blank(first->buf, SMALL);
+}
+
+TEST(cancel__spares_a_matched_receive_where_asked, .setups = TCP,
+     .manual = true)
+{
+	struct op *in;
+
+	setenv("FI_LINKX_FINISH_MATCHED", "on", 1);
+	open_endpoint(&(struct config){ 0 });
+	exchange_addresses();
+	if (rank) {
+		send_now(0, LARGE, 1);
+		return;
+	}
+	UNTIL(stats().unexpected);
+	stop_rank(1);
+	cancel(in = start_recv(1, LARGE, 1));
+	expect_pending(in);
+	wake_rank(1);
+	expect_message(in, LARGE, 1);
 }

@@ -157,6 +157,12 @@ SIDE_PATH int lx_peer_seek(struct lx_core *core, fi_addr_t addr,
 	return 0;
 }
 
+SIDE_PATH fi_addr_t lx_peer_main_addr(struct lx_peer *peer, fi_addr_t alias)
+{
+	bind_to(peer, alias);
+	return peer->addr;
+}
+
 void lx_peer_merge(struct lx_peer *sought, struct lx_peer *into)
 {
 	struct lx_core *core = sought->core;
@@ -201,6 +207,21 @@ static bool is_at(const struct lx_peer *peer, const struct lx_address *address)
 						.contacts = { lane->addr } });
 }
 
+/* Of two lives at one address, the one that was found first has ended. */
+static void bind_stranger(struct lx_peer *peer, fi_addr_t addr)
+{
+	struct lx_peer *rival = lx_peer_at(peer->core, addr), *ended = rival;
+
+	bind_to(peer, addr);
+	if (!rival || !rival->card || !peer->card || peer->departed)
+		return;
+	if (rival->found_at > peer->found_at) {
+		bind_to(rival, addr);
+		ended = peer;
+	}
+	lx_peer_fail(ended, LX_GONE);
+}
+
 static void bind_strangers(struct lx_core *core, fi_addr_t addr,
 			   const struct lx_address *address)
 {
@@ -208,7 +229,7 @@ static void bind_strangers(struct lx_core *core, fi_addr_t addr,
 
 	TAILQ_FOREACH_SAFE(peer, &core->strangers, stranger_link, next) {
 		if (is_at(peer, address))
-			bind_to(peer, addr);
+			bind_stranger(peer, addr);
 	}
 }
 

@@ -28,6 +28,8 @@ struct lx_limits {
 	uint64_t linger;
 	uint64_t unexpected_age;
 	uint64_t unexpected_bytes;
+	bool finish_matched; /* a cancel spares a tagged receive that has
+				matched */
 };
 
 /* In order of preference. The values travel in the handshake. */

@@ -9,6 +9,8 @@
 #define LONGEST_KNOCK (400 * MSEC)
 /* One refusal may be a firewall's, so the other lanes get time to answer. */
 #define OBJECTION_TIME (400 * MSEC)
+/* Time for a probe and a knock, without which stopped would pass for dead. */
+#define SHORTEST_PEER_TIMEOUT (500 * MSEC)
 
 static bool is_refusal(enum lx_cause cause)
 {
@@ -123,7 +125,8 @@ enum lx_cause lx_peer_verdict(struct lx_peer *peer)
 	if (peer->refused_at && (cause = judge_refusals(peer)) != LX_OK)
 		return cause;
 	if (has_no_path(peer) ||
-	    core->now - peer->alive_at >= core->limits.peer_timeout)
+	    core->now - peer->alive_at >=
+		    MAX(core->limits.peer_timeout, SHORTEST_PEER_TIMEOUT))
 		return LX_UNREACHABLE;
 	return LX_OK;
 }

@@ -262,14 +262,18 @@ static void index_contexts(struct lx_core *core)
 int lx_core_cancel(struct lx_core *core, void *context)
 {
 	struct peer_keyed *found;
+	struct lx_op *op;
 
 	if (!core->cancels)
 		index_contexts(core);
 	found = peer_keyed_find(&core->ops_by_context, (uintptr_t) context, 0);
 	if (!found)
 		return -FI_ENOENT;
+	op = container_of(found, struct lx_op, by_context);
+	if (core->limits.finish_matched && op->stage == LX_OP_PULLING &&
+	    op->request.flags & FI_TAGGED)
+		return 0;
 	core->stats.cancelled++;
-	lx_op_end(core, container_of(found, struct lx_op, by_context),
-		  LX_CANCELLED);
+	lx_op_end(core, op, LX_CANCELLED);
 	return 0;
 }

@@ -186,6 +186,8 @@ int lx_peer_seek(struct lx_core *core, fi_addr_t addr, struct lx_peer **peer);
 struct lx_peer *lx_peer_in_place_of(const struct lx_core *core,
 				    const struct lx_card *card);
 void lx_peer_bind(struct lx_peer *peer);
+/* The address that its messages come from: the alias, if that is all it has. */
+fi_addr_t lx_peer_main_addr(struct lx_peer *peer, fi_addr_t alias);
 /* A sought peer has turned out to be this endpoint. It may be freed. */
 void lx_peer_is_self(struct lx_peer *sought);
 /* Two addresses named one endpoint. Frees the sought peer. */

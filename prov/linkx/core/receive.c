@@ -375,7 +375,7 @@ int lx_core_receive(struct lx_core *core, const struct lx_request *request)
 
 	if (peer && unlikely(peer->addr != request->addr)) {
 		aliased = *request;
-		aliased.addr = peer->addr;
+		aliased.addr = lx_peer_main_addr(peer, request->addr);
 		request = &aliased;
 	}
 	if (unlikely(!lx_port_reserve(request->port)))

@@ -1,6 +1,7 @@
 #include "linkx/topo/settings.h"
 
 #include <ctype.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -66,6 +67,10 @@ static const struct setting table[] = {
 	  AT(limits.unexpected_bytes), "64M",
 	  "How much payload of unmatched messages an endpoint buffers before "
 	  "senders must hold theirs" },
+	{ PREFIX "FINISH_MATCHED", "finish_matched", SWITCH,
+	  AT(limits.finish_matched), NULL,
+	  "Let a tagged receive that has matched finish although it is "
+	  "cancelled. By default on in a process that has loaded MPI" },
 	{ PREFIX "NEAR_ONLY", "near_only", SWITCH, AT(near_only), "off",
 	  "Use only the rails that are nearest to the process's CPUs" },
 	{ PREFIX "DUMP_STATS", "dump_stats", SWITCH, AT(dump_stats), "off",
@@ -165,11 +170,19 @@ static int read_setting(const struct setting *setting,
 	return ret;
 }
 
+static int is_mpi(struct dl_phdr_info *library, size_t size, void *unused)
+{
+	return !strncmp(basename(library->dlpi_name), "libmpi",
+			strlen("libmpi"));
+}
+
 int lx_settings_read(struct lx_settings *settings)
 {
 	int ret = 0;
 
 	memset(settings, 0, sizeof(*settings));
+	/* MPI takes a cancelled receive to have consumed no message. */
+	settings->limits.finish_matched = dl_iterate_phdr(is_mpi, NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(table) && !ret; i++)
 		ret = read_setting(&table[i], settings);
 	return ret;

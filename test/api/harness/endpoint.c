@@ -50,9 +50,9 @@ static void find_info(const struct config *config)
 	char node[32];
 
 	snprintf(node, sizeof(node), "10.77.0.%d", host_of(rank) + 1);
-	assert_ok(fi_getinfo(API_VERSION, config->port ? node : NULL,
-			     config->port, config->port ? FI_SOURCE : 0, hints,
-			     &me.info));
+	assert_ok(fi_getinfo(
+		API_VERSION, config->port && !config->wildcard ? node : NULL,
+		config->port, config->port ? FI_SOURCE : 0, hints, &me.info));
 	fi_freeinfo(hints);
 }
 
