@@ -59,7 +59,7 @@ install_packages() {
 		apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# usage: once NAME FUNCTION
+# usage: once NAME COMMAND...
 # The stamp is written last, so an interrupted step is done again.
 once() {
 	mkdir -p "$DEPS"

@@ -40,6 +40,7 @@ struct config {
 	enum fi_cq_format format;
 	enum fi_wait_obj wait;
 	const char *port; /* asks for the sockaddr form, on rail0 */
+	bool wildcard;	  /* listen at that port on every rail */
 	const char *auth_key;
 	bool counters;
 	bool raw_cq; /* the test reads the CQ itself */
