@@ -202,8 +202,9 @@ int lx_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr,
 	cq = calloc(1, sizeof(*cq));
 	if (!cq)
 		return -FI_ENOMEM;
-	ret = peer_cq_init(&cq->queue, attr->format) ?:
-		      lx_waitable_init(&cq->waitable,
+	ret = peer_cq_init(&cq->queue, attr->format);
+	if (!ret)
+		ret = lx_waitable_init(&cq->waitable,
 				       lx_domain_of(&domain->fid),
 				       attr->wait_obj, &cq->queue.alarm);
 	if (ret) {

@@ -173,9 +173,10 @@ static void take_name(struct lx_ep *ep)
 static int open_rails(struct lx_ep *ep)
 {
 	struct lx_link link;
+	int ret;
 
-	return lx_info_link(ep->info, &link) ?:
-		       lx_rails_open(&ep->rails, &ep->core, &link);
+	ret = lx_info_link(ep->info, &link);
+	return ret ? ret : lx_rails_open(&ep->rails, &ep->core, &link);
 }
 
 static int open_as(size_t fclass, struct fid_domain *domain,
@@ -197,8 +198,9 @@ static int open_as(size_t fclass, struct fid_domain *domain,
 	ep->info = fi_dupinfo(info);
 	rx_contexts =
 		fclass == FI_CLASS_SEP ? MAX(info->ep_attr->rx_ctx_cnt, 1) : 1;
-	ret = (ep->info ? init_core(ep, rx_contexts) : -FI_ENOMEM) ?:
-		      open_rails(ep);
+	ret = (ep->info ? init_core(ep, rx_contexts) : -FI_ENOMEM);
+	if (!ret)
+		ret = open_rails(ep);
 	if (ret) {
 		ep_free(ep);
 		return ret;

@@ -236,8 +236,9 @@ int lx_port_of(struct fid *fid, uint16_t *port)
 	struct lx_netaddr addr;
 	int ret;
 
-	ret = fi_getname(fid, &name, &size) ?:
-		      lx_netaddr_from_sockaddr(&addr, &name);
+	ret = fi_getname(fid, &name, &size);
+	if (!ret)
+		ret = lx_netaddr_from_sockaddr(&addr, &name);
 	if (!ret)
 		*port = addr.port;
 	return ret;

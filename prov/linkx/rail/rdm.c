@@ -176,14 +176,21 @@ static int open_endpoint(struct lx_rdm *rdm)
 
 	rdm->opened_at = clock_now();
 	lx_lookup_enter(rdm->rail.card.kind, rdm->max_cqe);
-	ret = rdm->quirks->next_address(rdm)				    ?:
-		      renew_cq(rdm)					    ?:
-		      fi_av_open(rdm->domain, &av_attr, &rdm->av, NULL)	    ?:
-		      fi_endpoint(rdm->domain, rdm->info, &rdm->ep, NULL)   ?:
-		      fi_ep_bind(rdm->ep, &rdm->av->fid, 0)		    ?:
-		      fi_ep_bind(rdm->ep, &rdm->cq->fid, FI_SEND | FI_RECV) ?:
-		      fi_ep_bind(rdm->ep, &rdm->srx->fid, 0)		    ?:
-		      fi_enable(rdm->ep);
+	ret = rdm->quirks->next_address(rdm);
+	if (!ret)
+		ret = renew_cq(rdm);
+	if (!ret)
+		ret = fi_av_open(rdm->domain, &av_attr, &rdm->av, NULL);
+	if (!ret)
+		ret = fi_endpoint(rdm->domain, rdm->info, &rdm->ep, NULL);
+	if (!ret)
+		ret = fi_ep_bind(rdm->ep, &rdm->av->fid, 0);
+	if (!ret)
+		ret = fi_ep_bind(rdm->ep, &rdm->cq->fid, FI_SEND | FI_RECV);
+	if (!ret)
+		ret = fi_ep_bind(rdm->ep, &rdm->srx->fid, 0);
+	if (!ret)
+		ret = fi_enable(rdm->ep);
 	lx_lookup_leave();
 	if (!ret && !rdm->quirks->local)
 		ret = lx_port_of(&rdm->ep->fid, &rdm->rail.card.addr.port);
@@ -269,10 +276,11 @@ static int import_srx(struct lx_rdm *rdm)
 	int ret;
 
 	lx_lookup_enter(rdm->rail.card.kind, rdm->max_cqe);
-	ret = fi_fabric(rdm->info->fabric_attr, &rdm->fabric, NULL)	    ?:
-		      fi_domain(rdm->fabric, rdm->info, &rdm->domain, NULL) ?:
-
-		      peer_owner_export_srx(owner, rdm->domain, &rdm->srx);
+	ret = fi_fabric(rdm->info->fabric_attr, &rdm->fabric, NULL);
+	if (!ret)
+		ret = fi_domain(rdm->fabric, rdm->info, &rdm->domain, NULL);
+	if (!ret)
+		ret = peer_owner_export_srx(owner, rdm->domain, &rdm->srx);
 	lx_lookup_leave();
 	if (!ret && !owner->srx.peer_ops) {
 		LX_ERROR(
@@ -310,10 +318,14 @@ int lx_rdm_open(struct lx_core *core, const struct lx_link *link, size_t index,
 				      .patience = rdm->quirks->patience };
 	TAILQ_INIT(&rdm->backed_up);
 	lx_rail_describe(&rdm->rail, link, index);
-	ret = lx_driver_init(&rdm->driver, core, &driver_ops, &lx_frame_ops, LX_MAX_PACKET) ?:
-		      rdm->quirks->prepare(rdm, spec) ?:
-		      import_srx(rdm)		      ?:
-							open_endpoint(rdm);
+	ret = lx_driver_init(&rdm->driver, core, &driver_ops, &lx_frame_ops,
+			     LX_MAX_PACKET);
+	if (!ret)
+		ret = rdm->quirks->prepare(rdm, spec);
+	if (!ret)
+		ret = import_srx(rdm);
+	if (!ret)
+		ret = open_endpoint(rdm);
 	if (ret)
 		LX_ERROR("cannot open rail %s: %s\n", rdm->rail.stats.name,
 			 fi_strerror(-ret));

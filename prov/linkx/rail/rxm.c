@@ -47,8 +47,9 @@ static int prepare(struct lx_rdm *rdm, const struct lx_rail_spec *spec)
 	hints->rx_attr->size = RECEIVE_QUEUE;
 	hints->domain_attr->mr_mode =
 		FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
-	ret = lx_lookup(spec->kind, hints, &list) ?:
-		      keep_entry(list, &spec->addr, &rdm->info);
+	ret = lx_lookup(spec->kind, hints, &list);
+	if (!ret)
+		ret = keep_entry(list, &spec->addr, &rdm->info);
 	fi_freeinfo(list);
 	fi_freeinfo(hints);
 	for (size_t i = 0; i < core->card.rail_count; i++)

@@ -96,11 +96,13 @@ static int take_seat(struct lx_rdm_channel *channel, uint64_t life)
 static int meet(struct lx_rdm_channel *channel, const struct lx_netaddr *addr,
 		const struct lx_card *card, void *name)
 {
+	int ret;
+
 	name_region(name, card->life, addr->port);
 	channel->pid = card->pid;
 	channel->tenant.life = card->life;
-	return lx_bell_map(card->life, &channel->bell) ?:
-		       take_seat(channel, card->life);
+	ret = lx_bell_map(card->life, &channel->bell);
+	return ret ? ret : take_seat(channel, card->life);
 }
 
 static void part(struct lx_rdm_channel *channel)

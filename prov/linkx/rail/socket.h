@@ -7,8 +7,8 @@
 /* Knocks, as struct lx_rail_ops has them, are watched by an epoll set. */
 int lx_knock_start(int epoll, struct lx_lane *lane,
 		   const struct lx_netaddr *source,
-		   const struct lx_netaddr *addr, void **knock);
-void lx_knock_end(int epoll, void *knock);
+		   const struct lx_netaddr *addr, void **handle);
+void lx_knock_end(int epoll, void *handle);
 void lx_knocks_poll(int epoll);
 
 /*
@@ -16,7 +16,7 @@ void lx_knocks_poll(int epoll);
  * and its callers from blocking us. Returns the descriptor, or -1.
  */
 int lx_listener_harden(const struct lx_netaddr *addr);
-/* Ends the listener at addr, and all the connections that it has accepted. */
+/* Ends all the connections that were accepted at addr. */
 void lx_listener_shut(const struct lx_netaddr *addr);
 /* Ends its connections that have yet to say anything: knocks, mostly. */
 void lx_listener_shut_silent(const struct lx_netaddr *addr);

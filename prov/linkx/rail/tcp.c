@@ -2,6 +2,7 @@
  * tcp rails, through the provider's connected endpoints: closing one revokes
  * its buffers, a death is an event, and a redial is immediate.
  */
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -112,10 +113,14 @@ static int open_channel(struct lx_rail *rail, struct fi_info *info,
 	if (!channel)
 		return -FI_ENOMEM;
 	tcp->took_descriptor = true;
-	ret = fi_endpoint(tcp->domain, info, &channel->ep, channel) ?:
-		      fi_ep_bind(channel->ep, &tcp->eq->fid, 0)	    ?:
-		      fi_ep_bind(channel->ep, &tcp->adapter.cq->fid, FI_SEND | FI_RECV) ?:
-		      fi_enable(channel->ep);
+	ret = fi_endpoint(tcp->domain, info, &channel->ep, channel);
+	if (!ret)
+		ret = fi_ep_bind(channel->ep, &tcp->eq->fid, 0);
+	if (!ret)
+		ret = fi_ep_bind(channel->ep, &tcp->adapter.cq->fid,
+				 FI_SEND | FI_RECV);
+	if (!ret)
+		ret = fi_enable(channel->ep);
 	if (ret) {
 		tcp_hang_up(&channel->channel.pipe);
 		return ret;
@@ -146,8 +151,9 @@ static int tcp_dial(struct lx_rail *rail, const struct lx_netaddr *addr,
 	struct sockaddr_storage to;
 	int ret;
 
-	ret = lx_info_set_source(tcp->info, &source) ?:
-		      open_channel(rail, tcp->info, &channel);
+	ret = lx_info_set_source(tcp->info, &source);
+	if (!ret)
+		ret = open_channel(rail, tcp->info, &channel);
 	if (ret)
 		return ret;
 	lx_netaddr_to_sockaddr(addr, &to);
@@ -397,8 +403,14 @@ static void turn_callers_away(struct tcp *tcp)
 {
 	tcp->closing = true;
 	for (size_t i = 0; i < tcp->rail_count; i++) {
-		if (tcp->rails[i].rail.core)
-			lx_listener_shut(&tcp->rails[i].rail.card.addr);
+		struct tcp_rail *rail = &tcp->rails[i];
+
+		if (!rail->rail.core)
+			continue;
+		/* This ends the listener, and leaves the provider a number to
+		 * close. */
+		dup3(tcp->knocks, rail->listener, O_CLOEXEC);
+		lx_listener_shut(&rail->rail.card.addr);
 	}
 	for (int round = 0; round < MOST_ROUNDS && tcp->eq; round++) {
 		while (take_event(tcp))
@@ -450,18 +462,23 @@ static int open_queues(struct tcp *tcp)
 {
 	struct fi_eq_attr eq_attr = { .wait_obj = FI_WAIT_FD };
 	struct lx_driver *driver = &tcp->driver;
+	int ret;
 
 	tcp->knocks = epoll_create1(EPOLL_CLOEXEC);
 	if (tcp->knocks < 0)
 		return -errno;
 	driver->fds[driver->fd_count++] = tcp->knocks;
-	return lx_tcp_lookup(&tcp->info)
-		?: fi_fabric(tcp->info->fabric_attr, &tcp->fabric, NULL)
-		?: fi_domain(tcp->fabric, tcp->info, &tcp->domain, NULL)
-		?: fi_eq_open(tcp->fabric, &eq_attr, &tcp->eq, NULL)
-		?: peer_adapter_open(&tcp->adapter, tcp->domain, &driver->owner.srx,
-				     &driver->owner.cq)
-		?: lx_driver_add_fd(driver, &tcp->eq->fid);
+	ret = lx_tcp_lookup(&tcp->info);
+	if (!ret)
+		ret = fi_fabric(tcp->info->fabric_attr, &tcp->fabric, NULL);
+	if (!ret)
+		ret = fi_domain(tcp->fabric, tcp->info, &tcp->domain, NULL);
+	if (!ret)
+		ret = fi_eq_open(tcp->fabric, &eq_attr, &tcp->eq, NULL);
+	if (!ret)
+		ret = peer_adapter_open(&tcp->adapter, tcp->domain,
+					&driver->owner.srx, &driver->owner.cq);
+	return ret ? ret : lx_driver_add_fd(driver, &tcp->eq->fid);
 }
 
 static bool shares_subnet(const struct lx_link *link,
@@ -503,11 +520,15 @@ static int open_rail(struct tcp *tcp, const struct lx_link *link, size_t index)
 				       .connected = true };
 	lx_rail_describe(&rail->rail, link, index);
 	rail->rail.card.key_slot = LX_SLOT_TCP;
-	ret = lx_info_set_source(tcp->info, addr)			      ?:
-		      fi_passive_ep(tcp->fabric, tcp->info, &rail->pep, rail) ?:
-		      fi_pep_bind(rail->pep, &tcp->eq->fid, 0)		      ?:
-		      fi_listen(rail->pep)				      ?:
-		      lx_port_of(&rail->pep->fid, &addr->port);
+	ret = lx_info_set_source(tcp->info, addr);
+	if (!ret)
+		ret = fi_passive_ep(tcp->fabric, tcp->info, &rail->pep, rail);
+	if (!ret)
+		ret = fi_pep_bind(rail->pep, &tcp->eq->fid, 0);
+	if (!ret)
+		ret = fi_listen(rail->pep);
+	if (!ret)
+		ret = lx_port_of(&rail->pep->fid, &addr->port);
 	if (ret) {
 		LX_ERROR("%s cannot listen at %s: %s\n", rail->rail.stats.name,
 			 lx_netaddr_text(addr, text), fi_strerror(-ret));
@@ -531,8 +552,10 @@ int lx_tcp_open(struct lx_core *core, const struct lx_link *link,
 		return -FI_ENOMEM;
 	*driver = &tcp->driver;
 	tcp->knocks = -1;
-	ret = lx_driver_init(&tcp->driver, core, &driver_ops, &owner_ops, LX_MAX_PACKET) ?:
-		      open_queues(tcp);
+	ret = lx_driver_init(&tcp->driver, core, &driver_ops, &owner_ops,
+			     LX_MAX_PACKET);
+	if (!ret)
+		ret = open_queues(tcp);
 	for (size_t i = 0; i < link->count && !ret; i++) {
 		if (link->rails[i].kind == LX_RAIL_TCP)
 			ret = open_rail(tcp, link, i);
