@@ -9,8 +9,8 @@ readonly EXAMPLE=${top_builddir:?}/examples/rpc ADDRESS=10.77.0.1:7000
 readonly MIB=$((1 << 20)) PATIENCE=60
 # Clients to a process, and processes to a crowd: fewer under a sanitizer.
 readonly BATCH=25 BATCHES=$((${#TEST_PRELOAD} ? 12 : 40))
-# Pools keep what the worst burst needed.
-readonly POOL_SLACK_KIB=6144
+# The heap that two batches' receive buffers take is touched little by little.
+readonly HEAP_SLACK_KIB=16384
 declare -A pids
 
 # usage: spawn NAME HOST COMMAND...
@@ -231,7 +231,7 @@ case_churn() {
 	late=$(resident_kib)
 	echo "resident: $early KiB after a quarter of" \
 		"$((BATCHES * 2 * (BATCH + 1))) clients, and $late after all"
-	((late - early < POOL_SLACK_KIB)) || fail "the server has grown"
+	((late - early < HEAP_SLACK_KIB)) || fail "the server has grown"
 	await $PATIENCE sleeps || fail "the idle server does not sleep"
 }
 
@@ -247,7 +247,7 @@ rouse_crowd() {
 }
 
 case_crowd() {
-	local peers=$((BATCH * BATCHES)) batch idle before
+	local peers=$((BATCH * BATCHES)) batch idle before lanes
 
 	idle=$(descriptors) before=$(resident_kib)
 	for ((batch = 0; batch < BATCHES; batch++)); do
@@ -255,10 +255,13 @@ case_crowd() {
 		((batch < 2)) || hear crowd$((batch - 2)) call
 	done
 	rouse_crowd 2
-	await_descriptors $((idle + peers * HOSTS_RAILS))
-	echo "each of $peers peers: $((($(resident_kib) - before) / peers)) KiB" \
-		"resident, and a descriptor for each rail"
 	await $PATIENCE sleeps || fail "idle clients keep the server awake"
+	lanes=$(($(descriptors) - idle))
+	echo "$peers peers: $lanes descriptors, and" \
+		"$((($(resident_kib) - before) / peers)) KiB resident for each"
+	# A peer may come to rest before its second lane is up.
+	((lanes >= peers && lanes <= peers * HOSTS_RAILS)) ||
+		fail "the descriptors do not match the lanes"
 	stop_server
 
 	echo "the same crowd, whose lanes would take twice the descriptor limit"
@@ -266,6 +269,7 @@ case_crowd() {
 	rouse_crowd 3
 	rouse_crowd 4
 	for ((batch = 0; batch < BATCHES; batch++)); do reap crowd$batch; done
+	await_descriptors "$idle"
 }
 
 hosts_enter "$@"
