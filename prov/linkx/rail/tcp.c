@@ -2,6 +2,7 @@
  * tcp rails, through the provider's connected endpoints: closing one revokes
  * its buffers, a death is an event, and a redial is immediate.
  */
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -297,8 +298,11 @@ static bool take_event(struct tcp *tcp)
 	} event;
 	struct fi_eq_err_entry error = { 0 };
 	uint32_t type;
-	ssize_t ret = fi_eq_read(tcp->eq, &type, &event, sizeof(event), 0);
+	ssize_t ret;
 
+	/* A stale EAGAIN has the provider poll an ended knock for ever. */
+	errno = 0;
+	ret = fi_eq_read(tcp->eq, &type, &event, sizeof(event), 0);
 	if (ret == -FI_EAVAIL && fi_eq_readerr(tcp->eq, &error, 0) > 0) {
 		if (error.fid->fclass == FI_CLASS_EP)
 			lx_channel_fail(error.fid->context, error.err);
