@@ -70,8 +70,12 @@ void lx_lane_knocked(struct lx_lane *lane, int err)
 		return;
 	}
 	lane->knock_answered = true;
-	/* The path is back, but the old connection has backed off by now. */
-	if (lane->state == LX_LANE_DIALING || lane->knocks > 1) {
+	/*
+	 * The path is back, but the old connection has backed off by now. A
+	 * first dial more likely waits in a busy peer's queue.
+	 */
+	if ((lane->state == LX_LANE_DIALING && lane->proven) ||
+	    lane->knocks > 1) {
 		lx_lane_down(lane,
 			     lane->state == LX_LANE_UP ? LX_BROKEN : LX_RESET,
 			     lane->state == LX_LANE_UP ? FI_ETIMEDOUT : 0);

@@ -1,6 +1,4 @@
-/*
- * tcp rails, through the provider's connected endpoints: closing one revokes
- * its buffers, a death is an event, and a redial is immediate.
+/* The driver of all tcp rails: it listens, and polls their one set of queues.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -8,265 +6,30 @@
 #include <unistd.h>
 
 #include <rdma/fi_cm.h>
-#include <rdma/fi_rma.h>
 
 #include "base/log.h"
 #include "linkx/core/peer.h"
-#include "linkx/rail/driver.h"
 #include "linkx/rail/lookup.h"
 #include "linkx/rail/socket.h"
-#include "peer/adapter.h"
+#include "linkx/rail/tcp.h"
 
-/* With no receive posted a connection stalls, and hides its peer's death. */
-#define POSTED_RECEIVES 2
 #define MOST_ROUNDS 8
 #define SCARCITY_TIME (50 * MSEC)
-
-/* Keeps out other libfabric programs, whose tagged sends crash the provider. */
-static const char password[8] = "linkx";
-
-struct tcp_rail {
-	struct lx_rail rail;
-	struct tcp *tcp;
-	struct fid_pep *pep;
-	int listener;
-	char confined_to[IF_NAMESIZE]; /* empty where the routes will do */
-};
-
-struct tcp_channel {
-	struct lx_channel channel;
-	struct fid_ep *ep;
-	bool dialing;
-};
-
-struct tcp {
-	struct lx_driver driver;
-	struct fi_info *info;
-	struct fid_fabric *fabric;
-	struct fid_domain *domain;
-	struct fid_eq *eq;
-	struct peer_adapter adapter;
-	int knocks; /* an epoll set */
-	size_t knock_count, dial_count;
-	bool took_descriptor, closing;
-	uint64_t looked_at; /* for a lack of descriptors */
-	size_t rail_count;
-	struct tcp_rail rails[];
-};
-
-static struct tcp *tcp_of(struct lx_rail *rail)
-{
-	return container_of(rail, struct tcp_rail, rail)->tcp;
-}
-
-static struct tcp_channel *channel_of(struct lx_pipe *pipe)
-{
-	return (struct tcp_channel *) pipe;
-}
-
-/* The adapter passes the channel as the source. */
-static void *place(struct peer_owner *owner,
-		   const struct fi_peer_match_attr *attr, void **buf)
-{
-	struct lx_channel *channel = (void *) (uintptr_t) attr->addr;
-	struct lx_post *post = lx_post_new_recv(channel, attr->msg_size);
-
-	if (post)
-		*buf = post->packet->bytes;
-	else
-		lx_channel_fail(channel, FI_ENOMEM);
-	return post;
-}
-
-static void post_receive(struct tcp *tcp, struct tcp_channel *channel)
-{
-	if (peer_adapter_post(&tcp->adapter, channel->ep, (uintptr_t) channel,
-			      LX_MAX_PACKET))
-		lx_channel_fail(&channel->channel, FI_ECONNRESET);
-}
-
-static void end_dial(struct tcp *tcp, struct tcp_channel *channel)
-{
-	tcp->dial_count -= channel->dialing;
-	channel->dialing = false;
-}
-
-static void tcp_hang_up(struct lx_pipe *pipe)
-{
-	struct tcp_channel *channel = channel_of(pipe);
-
-	end_dial(tcp_of(pipe->rail), channel);
-	/* Closing alone would leave it open in a forked child. */
-	if (channel->ep)
-		fi_shutdown(channel->ep, 0);
-	LX_CLOSE(channel->ep);
-	lx_channel_close(&channel->channel);
-}
-
-static int open_channel(struct lx_rail *rail, struct fi_info *info,
-			struct tcp_channel **result)
-{
-	struct tcp *tcp = tcp_of(rail);
-	struct tcp_channel *channel =
-		lx_channel_new(&tcp->driver, rail, sizeof(*channel));
-	int ret;
-
-	if (!channel)
-		return -FI_ENOMEM;
-	tcp->took_descriptor = true;
-	ret = fi_endpoint(tcp->domain, info, &channel->ep, channel);
-	if (!ret)
-		ret = fi_ep_bind(channel->ep, &tcp->eq->fid, 0);
-	if (!ret)
-		ret = fi_ep_bind(channel->ep, &tcp->adapter.cq->fid,
-				 FI_SEND | FI_RECV);
-	if (!ret)
-		ret = fi_enable(channel->ep);
-	if (ret) {
-		tcp_hang_up(&channel->channel.pipe);
-		return ret;
-	}
-	for (int i = 0; i < POSTED_RECEIVES; i++)
-		post_receive(tcp, channel);
-	*result = channel;
-	return 0;
-}
-
-/* Beyond its subnet, only the routing table knows which interface will do. */
-static struct lx_netaddr source_for(const struct lx_rail *rail,
-				    const struct lx_netaddr *addr)
-{
-	struct lx_netaddr source = { .family = addr->family };
-
-	if (lx_netaddr_within(&rail->card.addr, addr))
-		memcpy(source.ip, rail->card.addr.ip, sizeof(source.ip));
-	return source;
-}
-
-static int tcp_dial(struct lx_rail *rail, const struct lx_netaddr *addr,
-		    const struct lx_card *card, struct lx_pipe **pipe)
-{
-	struct lx_netaddr source = source_for(rail, addr);
-	struct tcp *tcp = tcp_of(rail);
-	struct tcp_channel *channel;
-	struct sockaddr_storage to;
-	int ret;
-
-	ret = lx_info_set_source(tcp->info, &source);
-	if (!ret)
-		ret = open_channel(rail, tcp->info, &channel);
-	if (ret)
-		return ret;
-	lx_netaddr_to_sockaddr(addr, &to);
-	ret = fi_connect(channel->ep, &to, password, sizeof(password));
-	if (ret) {
-		tcp_hang_up(&channel->channel.pipe);
-		return ret;
-	}
-	channel->dialing = tcp->driver.active = true;
-	tcp->dial_count++;
-	*pipe = &channel->channel.pipe;
-	return 0;
-}
-
-static void tcp_send(struct lx_pipe *pipe, struct lx_packet *packet)
-{
-	struct tcp_channel *channel = channel_of(pipe);
-	struct lx_driver *driver = channel->channel.driver;
-	struct lx_post *post = lx_channel_queue(&channel->channel, packet);
-
-	if (unlikely(!post))
-		return;
-	driver->active = true;
-	if (unlikely(fi_send(channel->ep, packet->bytes, packet->len, NULL, 0,
-			     post)))
-		lx_post_free(post);
-	else
-		TAILQ_INSERT_TAIL(&driver->pending, post, sibling);
-}
-
-static int tcp_read(struct lx_pipe *pipe, struct lx_chunk *chunk, void *buf,
-		    size_t len, const struct lx_remote *remote)
-{
-	struct tcp_channel *channel = channel_of(pipe);
-	struct lx_post *post = lx_post_new(&channel->channel, LX_POST_READ);
-	int ret;
-
-	if (!post)
-		return -FI_ENOMEM;
-	post->chunk = chunk;
-	ret = fi_read(channel->ep, buf, len, NULL, 0, remote->offset,
-		      remote->key, post);
-	if (ret)
-		lx_post_free(post);
-	else
-		TAILQ_INSERT_TAIL(&channel->channel.driver->pending, post,
-				  sibling);
-	return ret;
-}
-
-static uint64_t tcp_expose(struct lx_rail *rail, const struct iovec *buf,
-			   const uint64_t *guard, void **exposure)
-{
-	struct fid_mr *mr;
-
-	if (fi_mr_reg(tcp_of(rail)->domain, buf->iov_base, buf->iov_len,
-		      FI_REMOTE_READ, 0, *guard, 0, &mr, NULL))
-		return 0;
-	tcp_of(rail)->driver.exposures++;
-	*exposure = mr;
-	return *guard;
-}
-
-static void tcp_conceal(struct lx_rail *rail, void *exposure)
-{
-	tcp_of(rail)->driver.exposures--;
-	fi_close(exposure);
-}
-
-static int tcp_knock(struct lx_rail *rail, struct lx_lane *lane,
-		     const struct lx_netaddr *addr, void **knock)
-{
-	struct lx_netaddr source = source_for(rail, addr);
-	struct tcp *tcp = tcp_of(rail);
-	int ret = lx_knock_start(tcp->knocks, lane, &source, addr, knock);
-
-	tcp->knock_count += !ret;
-	tcp->took_descriptor = true;
-	return ret;
-}
-
-static void tcp_end_knock(struct lx_rail *rail, void *knock)
-{
-	lx_knock_end(tcp_of(rail)->knocks, knock);
-	tcp_of(rail)->knock_count--;
-}
-
-static const struct lx_rail_ops rail_ops = {
-	.dial = tcp_dial,
-	.hang_up = tcp_hang_up,
-	.send = tcp_send,
-	.read = tcp_read,
-	.expose = tcp_expose,
-	.conceal = tcp_conceal,
-	.knock = tcp_knock,
-	.end_knock = tcp_end_knock,
-};
 
 static void take_request(struct fi_eq_cm_entry *request, size_t data_size)
 {
 	struct tcp_rail *rail = request->fid->context;
 	struct tcp_channel *channel;
 
-	if (rail->tcp->closing || data_size != sizeof(password) ||
-	    memcmp(request->data, password, sizeof(password)) ||
-	    open_channel(&rail->rail, request->info, &channel)) {
+	if (rail->tcp->closing || data_size != sizeof(LX_TCP_PASSWORD) ||
+	    memcmp(request->data, LX_TCP_PASSWORD, sizeof(LX_TCP_PASSWORD)) ||
+	    lx_tcp_open_channel(&rail->rail, request->info, &channel)) {
 		fi_reject(rail->pep, request->info->handle, NULL, 0);
 	} else if (fi_accept(channel->ep, NULL, 0)) {
-		tcp_hang_up(&channel->channel.pipe);
+		lx_tcp_hang_up(&channel->channel.pipe);
 		fi_reject(rail->pep, request->info->handle, NULL, 0);
 	} else if (!lx_pipe_accepted(&channel->channel.pipe)) {
-		tcp_hang_up(&channel->channel.pipe);
+		lx_tcp_hang_up(&channel->channel.pipe);
 	}
 	fi_freeinfo(request->info);
 }
@@ -279,7 +42,7 @@ static void take_connection(struct tcp_channel *channel)
 	size_t here_size = sizeof(here), there_size = sizeof(there);
 	struct lx_netaddr own, remote;
 
-	end_dial(rail->tcp, channel);
+	lx_tcp_end_dial(rail->tcp, channel);
 	if (*rail->confined_to &&
 	    !fi_getname(&channel->ep->fid, &here, &here_size) &&
 	    !fi_getpeer(channel->ep, &there, &there_size) &&
@@ -332,7 +95,8 @@ static bool take_completions(struct tcp *tcp)
 			post->err = 0;
 		if (post->kind == LX_POST_RECV && !post->err &&
 		    !post->channel->closed)
-			post_receive(tcp, channel_of(&post->channel->pipe));
+			lx_tcp_post_receive(tcp,
+					    channel_of(&post->channel->pipe));
 		lx_post_deliver(post);
 	}
 	return more;
@@ -442,7 +206,6 @@ static void tcp_close(struct lx_driver *driver)
 
 static const struct lx_driver_ops driver_ops = { tcp_poll, tcp_doze,
 						 tcp_close };
-static const struct peer_owner_ops owner_ops = { place, lx_post_complete };
 
 int lx_tcp_lookup(struct fi_info **info)
 {
@@ -517,7 +280,7 @@ static int open_rail(struct tcp *tcp, const struct lx_link *link, size_t index)
 	int ret;
 
 	rail->tcp = tcp;
-	rail->rail = (struct lx_rail){ .ops = &rail_ops,
+	rail->rail = (struct lx_rail){ .ops = &lx_tcp_rail_ops,
 				       .read_mode = LX_READ_REVOKED,
 				       .eager_limit = LX_MAX_PAYLOAD,
 				       .batch = LX_MAX_PACKET,
@@ -556,7 +319,7 @@ int lx_tcp_open(struct lx_core *core, const struct lx_link *link,
 		return -FI_ENOMEM;
 	*driver = &tcp->driver;
 	tcp->knocks = -1;
-	ret = lx_driver_init(&tcp->driver, core, &driver_ops, &owner_ops,
+	ret = lx_driver_init(&tcp->driver, core, &driver_ops, &lx_tcp_owner_ops,
 			     LX_MAX_PACKET);
 	if (!ret)
 		ret = open_queues(tcp);
