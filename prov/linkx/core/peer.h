@@ -25,6 +25,8 @@ struct lx_gauge {
 	double bytes, time;
 	double peak; /* 0 until there is enough to go by */
 	uint64_t since;
+	double slack; /* more time to keep in flight, for a host that is slow */
+	bool full;    /* the last look found no room for another chunk */
 };
 
 /* A lane's share of the stream. */

@@ -9,6 +9,8 @@
 #define LEAST_CHUNK_TIME (50.0 * USEC)
 #define CHUNK_TIME (500.0 * USEC)
 #define QUEUE_TIME (2.0 * MSEC)
+#define MOST_SLACK (8.0 * MSEC)
+#define SLACK_MEMORY (250.0 * MSEC)
 
 #define LEAST_CHUNK (16.0 * KIB)
 #define LARGEST_CHUNK (4.0 * MIB)
@@ -36,6 +38,7 @@ void lx_gauge_add(struct lx_gauge *gauge, size_t bytes, uint64_t now)
 	double fade = GAUGE_MEMORY / (GAUGE_MEMORY + time);
 
 	gauge->since = now;
+	gauge->slack *= SLACK_MEMORY / (SLACK_MEMORY + time);
 	/* The time of a small chunk is all latency. */
 	if (bytes < LEAST_CHUNK)
 		return;
@@ -61,7 +64,21 @@ static bool has_room(const struct lx_lane *lane)
 	    (!first->direct && lane->in_flight >= MOST_FETCHED))
 		return false;
 	return lane->in_flight <
-	       lx_gauge_rate(&lane->gauge) * (QUEUE_TIME + 2.0 * lane->rtt);
+	       lx_gauge_rate(&lane->gauge) *
+		       (QUEUE_TIME + lane->gauge.slack + 2.0 * lane->rtt);
+}
+
+/*
+ * A lane that goes from full to empty between two looks has stood idle. Its
+ * measured rate then falls, and with it what is kept in flight, and so on.
+ */
+static void note_room(struct lx_lane *lane)
+{
+	struct lx_gauge *gauge = &lane->gauge;
+
+	if (gauge->full && !lane->chunk_count)
+		gauge->slack = MIN(gauge->slack + QUEUE_TIME, MOST_SLACK);
+	gauge->full = !has_room(lane);
 }
 
 static double finish_time(const struct lx_lane *lane, double bytes)
@@ -129,7 +146,8 @@ struct lx_lane *lx_stripe_choose(struct lx_peer *peer, size_t *size)
 	TAILQ_FOREACH(lane, &peer->lanes, sibling) {
 		double chunk;
 
-		if (!lane->carries || !has_room(lane) ||
+		note_room(lane);
+		if (!lane->carries || lane->gauge.full ||
 		    (best && finish_time(best, 0) <= finish_time(lane, 0)))
 			continue;
 		chunk = next_chunk(lane, horizon);
