@@ -86,8 +86,10 @@ static bool take_completions(struct tcp *tcp)
 {
 	bool more = peer_adapter_progress(&tcp->adapter);
 	struct lx_post *post;
+	size_t packets = 0;
 
 	while ((post = TAILQ_FIRST(&tcp->driver.done))) {
+		packets += post->kind == LX_POST_RECV;
 		TAILQ_REMOVE(&tcp->driver.done, post, sibling);
 		/* A failed send must not hide what the peer sent before
 		 * closing. */
@@ -99,7 +101,9 @@ static bool take_completions(struct tcp *tcp)
 					    channel_of(&post->channel->pipe));
 		lx_post_deliver(post);
 	}
-	return more;
+	/* A connection that has used up its receives may have more behind them.
+	 */
+	return more || packets >= LX_TCP_RECEIVES;
 }
 
 /* The provider accepts knocks without a word, so time prompts a look too. */

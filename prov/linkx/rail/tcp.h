@@ -8,6 +8,9 @@
 #include "linkx/rail/driver.h"
 #include "peer/adapter.h"
 
+/* With no receive posted a connection stalls, and hides its peer's death. */
+#define LX_TCP_RECEIVES 2
+
 /* Keeps out other libfabric programs, whose tagged sends crash the provider. */
 #define LX_TCP_PASSWORD "linkx"
 

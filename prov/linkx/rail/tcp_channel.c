@@ -5,9 +5,6 @@
 #include "linkx/rail/socket.h"
 #include "linkx/rail/tcp.h"
 
-/* With no receive posted a connection stalls, and hides its peer's death. */
-#define POSTED_RECEIVES 2
-
 /* The adapter passes the channel as the source. */
 static void *place(struct peer_owner *owner,
 		   const struct fi_peer_match_attr *attr, void **buf)
@@ -70,7 +67,7 @@ int lx_tcp_open_channel(struct lx_rail *rail, struct fi_info *info,
 		lx_tcp_hang_up(&channel->channel.pipe);
 		return ret;
 	}
-	for (int i = 0; i < POSTED_RECEIVES; i++)
+	for (int i = 0; i < LX_TCP_RECEIVES; i++)
 		lx_tcp_post_receive(tcp, channel);
 	*result = channel;
 	return 0;
