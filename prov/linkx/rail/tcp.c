@@ -82,27 +82,34 @@ static bool take_event(struct tcp *tcp)
 	return true;
 }
 
+/* Waits until the last packet has been answered, since another is posted. */
+static void replace_receive(struct tcp *tcp, struct tcp_channel *next)
+{
+	if (tcp->short_of_one)
+		lx_tcp_post_receive(tcp, tcp->short_of_one);
+	tcp->short_of_one = next;
+}
+
+/* Returns whether there may be more. */
 static bool take_completions(struct tcp *tcp)
 {
-	bool more = peer_adapter_progress(&tcp->adapter);
 	struct lx_post *post;
 	size_t packets = 0;
+	bool more;
 
+	replace_receive(tcp, NULL);
+	more = peer_adapter_progress(&tcp->adapter);
 	while ((post = TAILQ_FIRST(&tcp->driver.done))) {
-		packets += post->kind == LX_POST_RECV;
 		TAILQ_REMOVE(&tcp->driver.done, post, sibling);
-		/* A failed send must not hide what the peer sent before
-		 * closing. */
+		packets += post->kind == LX_POST_RECV;
+		/* A failed send must not hide the peer's last packets. */
 		if (post->kind == LX_POST_SEND)
 			post->err = 0;
 		if (post->kind == LX_POST_RECV && !post->err &&
 		    !post->channel->closed)
-			lx_tcp_post_receive(tcp,
-					    channel_of(&post->channel->pipe));
+			replace_receive(tcp, channel_of(&post->channel->pipe));
 		lx_post_deliver(post);
 	}
-	/* A connection that has used up its receives may have more behind them.
-	 */
 	return more || packets >= LX_TCP_RECEIVES;
 }
 
@@ -155,6 +162,7 @@ static bool tcp_doze(struct lx_driver *driver, bool ask_for_ring)
 	struct tcp *tcp = container_of(driver, struct tcp, driver);
 	struct fid *eq = &tcp->eq->fid;
 
+	replace_receive(tcp, NULL);
 	return !peer_adapter_progress(&tcp->adapter) &&
 	       TAILQ_EMPTY(&driver->done) && !driver->has_errors &&
 	       !fi_trywait(tcp->fabric, &eq, 1);

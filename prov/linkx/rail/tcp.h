@@ -35,7 +35,8 @@ struct tcp {
 	struct fid_domain *domain;
 	struct fid_eq *eq;
 	struct peer_adapter adapter;
-	int knocks; /* an epoll set */
+	struct tcp_channel *short_of_one; /* has a receive to be replaced */
+	int knocks;			  /* an epoll set */
 	size_t knock_count, dial_count;
 	bool took_descriptor, closing;
 	uint64_t looked_at; /* for a lack of descriptors */

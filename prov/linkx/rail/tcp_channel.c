@@ -35,8 +35,11 @@ void lx_tcp_end_dial(struct tcp *tcp, struct tcp_channel *channel)
 void lx_tcp_hang_up(struct lx_pipe *pipe)
 {
 	struct tcp_channel *channel = channel_of(pipe);
+	struct tcp *tcp = tcp_of(pipe->rail);
 
-	lx_tcp_end_dial(tcp_of(pipe->rail), channel);
+	lx_tcp_end_dial(tcp, channel);
+	if (tcp->short_of_one == channel)
+		tcp->short_of_one = NULL;
 	/* Closing alone would leave it open in a forked child. */
 	if (channel->ep)
 		fi_shutdown(channel->ep, 0);
