@@ -35,13 +35,14 @@ void lock_enter_slowly(struct lock *lock)
 		atomic_store_explicit(&lock->entered, false,
 				      memory_order_release);
 	pthread_mutex_lock(&lock->mutex);
-	if (lock->may_bias && ++lock->streak == STREAK_FOR_BIAS)
+	if (lock->may_bias && !lock->barred &&
+	    ++lock->streak == STREAK_FOR_BIAS)
 		atomic_store_explicit(&lock->biased, true,
 				      memory_order_relaxed);
 }
 
 /* With the mutex held. */
-static bool end_bias(struct lock *lock, uint64_t deadline)
+static bool take_bias_away(struct lock *lock, uint64_t deadline)
 {
 	lock->streak = 0;
 	if (!atomic_load_explicit(&lock->biased, memory_order_relaxed))
@@ -66,10 +67,17 @@ bool lock_take_by(struct lock *lock, uint64_t deadline)
 				pthread_mutex_clocklock(
 					&lock->mutex, CLOCK_MONOTONIC, &limit))
 		return false;
-	if (end_bias(lock, deadline))
+	if (take_bias_away(lock, deadline))
 		return true;
 	lock_give(lock);
 	return false;
+}
+
+void lock_end_bias(struct lock *lock)
+{
+	lock_take(lock);
+	lock->barred = true;
+	lock_give(lock);
 }
 
 void lock_wait(struct lock *lock, pthread_cond_t *cond, uint64_t deadline)
@@ -77,5 +85,5 @@ void lock_wait(struct lock *lock, pthread_cond_t *cond, uint64_t deadline)
 	struct timespec limit = timespec_of(deadline);
 
 	pthread_cond_clockwait(cond, &lock->mutex, CLOCK_MONOTONIC, &limit);
-	end_bias(lock, NEVER);
+	take_bias_away(lock, NEVER);
 }

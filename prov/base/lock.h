@@ -14,7 +14,7 @@
 
 struct lock {
 	atomic_bool biased, entered;
-	bool may_bias;
+	bool may_bias, barred;
 	unsigned int streak; /* of regular users, since anyone else */
 	pthread_mutex_t mutex;
 };
@@ -26,6 +26,8 @@ void lock_close(struct lock *lock);
 /* For anyone. Returns false if the lock is still held at the deadline. */
 bool lock_take_by(struct lock *lock, uint64_t deadline);
 void lock_enter_slowly(struct lock *lock);
+/* From now on regular users may meet, and all take the mutex. */
+void lock_end_bias(struct lock *lock);
 /* Between lock_take and lock_give. */
 void lock_wait(struct lock *lock, pthread_cond_t *cond, uint64_t deadline);
 

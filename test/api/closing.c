@@ -119,3 +119,21 @@ TEST(exec__does_not_hide_the_death_of_the_parent)
 	}
 	expect_peer_dead(start_recv(1, SMALL, 1));
 }
+
+TEST(close__waits_for_a_slow_receiver_of_injects)
+{
+	set_option(FI_OPT_LINKX_UNEXPECTED_BYTES, 0);
+	set_option(FI_OPT_LINKX_LINGER, 500 * MSEC);
+	barrier();
+	for (uint64_t tag = 0; tag < 20; tag++) {
+		if (rank) {
+			POST(fi_tinject(me.ep, filled_op(SMALL, tag)->buf,
+					SMALL, me.addr[0], tag));
+			continue;
+		}
+		progress_for(50 * MSEC);
+		recv_now(1, SMALL, tag);
+	}
+	if (rank)
+		close_endpoint();
+}

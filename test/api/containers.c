@@ -111,3 +111,17 @@ TEST(containers__that_forbid_copies_still_get_large_messages, CONTAINED,
 		skip_because("this kernel has no seccomp filters");
 	expect_delivery_in_shm_packets();
 }
+
+TEST(containers__with_no_room_for_shm_use_tcp_unless_it_is_named, CONTAINED)
+{
+	struct fid_ep *ep;
+
+	assert_return_code(unshare(CLONE_NEWNS), errno);
+	assert_return_code(mount("tmpfs", "/dev/shm", "tmpfs", 0, "size=64k"),
+			   errno);
+	unsetenv("FI_LINKX_PROV_LINKS");
+	expect_delivery_by("tcp:");
+	assert_string_equal(rail_stats("shm").name, "");
+	setenv("FI_LINKX_PROV_LINKS", "shm+tcp", 1);
+	assert_true(fi_endpoint(me.domain, me.info, &ep, NULL) < 0);
+}

@@ -41,18 +41,26 @@ int lx_ep_start(struct lx_ep *ep)
 
 void lx_ep_settle(struct lx_ep *ep)
 {
-	uint64_t limit = time_after(clock_now(), ep->core.limits.linger), until;
 	struct pollfd fds[LX_MAX_RAIL_FDS];
+	struct lx_core *core = &ep->core;
+	uint64_t pending = UINT64_MAX, limit = 0;
 
 	for (size_t i = 0; i < ep->rails.fd_count; i++)
 		fds[i] = (struct pollfd){ ep->rails.fds[i], POLLIN, 0 };
-	for (lx_rails_progress(&ep->rails); !lx_core_settled(&ep->core);
+	for (lx_rails_progress(&ep->rails); !lx_core_settled(core);
 	     lx_rails_progress(&ep->rails)) {
-		if (ep->core.now >= limit) {
-			LX_WARN("closing with messages that a peer has not acknowledged\n");
+		uint64_t until = lx_rails_doze(&ep->rails, true);
+
+		/* A receiver that is only slow is waited for. */
+		if (core->stats.pending_sends < pending)
+			limit = time_after(clock_now(), core->limits.linger);
+		pending = core->stats.pending_sends;
+		if (core->now >= limit) {
+			LX_ERROR(
+				"closing with messages that a peer has not taken; "
+				"see FI_LINKX_LINGER\n");
 			return;
 		}
-		until = lx_rails_doze(&ep->rails, true);
 		lx_unlock(ep->domain);
 		lx_sleep(fds, ep->rails.fd_count, MIN(until, limit));
 		lx_lock(ep->domain);
@@ -145,6 +153,7 @@ static int init_core(struct lx_ep *ep, size_t rx_contexts)
 	config.limits = settings.limits;
 	choose_auth_key(ep, &settings, &config);
 	ep->dump_stats = settings.dump_stats;
+	ep->rails_are_named = settings.prov_links;
 	ret = lx_core_init(&ep->core, &config);
 	ep->core.now = clock_now();
 	ep->core.on_event = lx_ep_on_event;
@@ -176,7 +185,9 @@ static int open_rails(struct lx_ep *ep)
 	int ret;
 
 	ret = lx_info_link(ep->info, &link);
-	return ret ? ret : lx_rails_open(&ep->rails, &ep->core, &link);
+	return ret ? ret :
+		     lx_rails_open(&ep->rails, &ep->core, &link,
+				   ep->rails_are_named);
 }
 
 static int open_as(size_t fclass, struct fid_domain *domain,
@@ -211,6 +222,11 @@ static int open_as(size_t fclass, struct fid_domain *domain,
 		ep->context.tx.port = &ep->context.tx_port;
 		ep->context.rx.port = ep->core.rx_ports;
 	}
+	/* Such endpoints are used by several threads, whatever the domain said.
+	 */
+	if (fclass == FI_CLASS_SEP ||
+	    info->domain_attr->threading != FI_THREAD_DOMAIN)
+		lock_end_bias(&ep->domain->lock);
 	lx_domain_hold(ep->domain, 1);
 	*result = &ep->context.fid;
 	return 0;

@@ -142,7 +142,7 @@ struct lx_ep {
 	size_t open_contexts;
 	LIST_HEAD(, lx_binding) bindings;
 	struct lx_pin_list pins;
-	bool dump_stats;
+	bool dump_stats, rails_are_named;
 	fi_linkx_event_fn *subscriber;
 	void *subscriber_arg;
 	LIST_ENTRY(lx_ep) av_link, helper_link;

@@ -184,6 +184,18 @@ void lx_core_abandon_port(struct lx_core *core, const struct lx_port *port)
 	}
 }
 
+/* Their senders may be closing too, and waiting for them to be taken. */
+static void disown_offers(struct lx_peer *peer)
+{
+	struct lx_message *message, *next;
+
+	TAILQ_FOREACH_SAFE(message, &peer->messages, sibling, next) {
+		if (message->flags & LX_OFFERED &&
+		    lx_reply(peer, message->by_id.key.tag, LX_GONE) == LX_TAKEN)
+			lx_message_free(message);
+	}
+}
+
 void lx_core_abandon(struct lx_core *core)
 {
 	struct lx_peer *peer;
@@ -194,6 +206,7 @@ void lx_core_abandon(struct lx_core *core)
 	TAILQ_FOREACH(peer, &core->peers, sibling) {
 		struct lx_lane *lane = peer->primary;
 
+		disown_offers(peer);
 		lx_peer_serve(peer);
 		if (lane && lane == peer->primary && peer->stream.owes)
 			lx_lane_ping(lane);

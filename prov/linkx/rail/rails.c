@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/log.h"
 #include "linkx/rail/driver.h"
 #include "linkx/rail/rails.h"
 
@@ -12,8 +13,27 @@
 #define UNTIMED_POLLS 32
 #define TIGHT_LOOP_TIME (16 * USEC)
 
+/* A container's /dev/shm is often too small, and tcp can do any rail's work. */
+static int open_rdm(struct lx_rails *rails, const struct lx_link *link,
+		    size_t index, bool required)
+{
+	struct lx_driver *driver = NULL;
+	int ret = lx_rdm_open(rails->core, link, index, &driver);
+
+	if (!ret) {
+		rails->drivers[rails->count++] = driver;
+		return 0;
+	}
+	if (driver)
+		driver->ops->close(driver);
+	if (required)
+		return ret;
+	LX_ERROR("going on without that rail\n");
+	return 0;
+}
+
 int lx_rails_open(struct lx_rails *rails, struct lx_core *core,
-		  const struct lx_link *link)
+		  const struct lx_link *link, bool all_required)
 {
 	int ret = 0;
 
@@ -21,8 +41,7 @@ int lx_rails_open(struct lx_rails *rails, struct lx_core *core,
 	core->true_time = clock_now;
 	for (size_t i = 0; i < link->count && !ret; i++) {
 		if (link->rails[i].kind != LX_RAIL_TCP)
-			ret = lx_rdm_open(core, link, i,
-					  &rails->drivers[rails->count++]);
+			ret = open_rdm(rails, link, i, all_required);
 	}
 	ret = ret ?: lx_tcp_open(core, link, &rails->drivers[rails->count++]);
 	for (size_t i = 0; i < rails->count && !ret; i++) {

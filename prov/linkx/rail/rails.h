@@ -24,7 +24,7 @@ struct lx_rails {
 
 /* Close them even if this fails. */
 int lx_rails_open(struct lx_rails *rails, struct lx_core *core,
-		  const struct lx_link *link);
+		  const struct lx_link *link, bool all_required);
 void lx_rails_close(struct lx_rails *rails);
 
 /* Sets the core's time, polls the rails and lets the core make progress. */

@@ -33,6 +33,9 @@ static int prepare(struct lx_rdm *rdm, const struct lx_rail_spec *spec)
 		hints ? lx_lookup(LX_RAIL_SHM, hints, &rdm->info) : -FI_ENOMEM;
 
 	fi_freeinfo(hints);
+	if (ret == -FI_ENODATA)
+		LX_ERROR("shm is not there, or finds " LX_SHM_DIRECTORY
+			 " too small\n");
 	if (ret)
 		return ret;
 	rdm->frame = INLINE_FRAME;

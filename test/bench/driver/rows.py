@@ -47,6 +47,15 @@ MULTI_RAIL = [
         headline=True,
     ),
     Row(
+        "stream-unequal-small",
+        "One ordered stream of 16 KiB messages over four unequal rails",
+        f"stream --size 16K --window 512 {ONE_LONG_SLICE}",
+        ["linkx", "tcp", "lnx", *MPI],
+        [BANDWIDTH],
+        [],
+        rails=UNEQUAL_RAILS,
+    ),
+    Row(
         "one-at-a-time",
         "One 4 MiB message at a time over two equal rails",
         f"stream --size 4M --window 1 {ONE_LONG_SLICE}",
