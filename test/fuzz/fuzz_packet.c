@@ -171,7 +171,7 @@ static void open_core(struct side *side)
 		.pid = 1 + (side - sides),
 		.secret = (side - sides) << 32,
 		.limits = { NEVER, NEVER, SEC, SEC, 100 * MSEC,
-			    UNEXPECTED_BYTES },
+			    UNEXPECTED_BYTES, false },
 		.tx_size = LX_DEFAULT_TX_SIZE,
 		.order = FI_ORDER_RAW,
 		.regions = &side->regions,

@@ -195,6 +195,8 @@ static void peer_match_unpost__keeps_few_idle_patterns(void **state)
 		posted[i].ignore = i;
 		peer_match_post(&match, &posted[i]);
 	}
+	/* A message that passes them all by has them indexed. */
+	assert_null(peer_match_find_posted(&match, 0, UINT64_MAX));
 	for (size_t i = 0; i < ARRAY_SIZE(posted); i++)
 		peer_match_unpost(&match, &posted[i]);
 	assert_null(match.patterns);

@@ -44,7 +44,7 @@ static void lx_settings_define__warns_of_mistyped_names(void **state)
 	assert_null(strstr(logged.text, "NEAR_ONLY"));
 	assert_int_equal(fi_getparams(&params, &after), 0);
 	fi_freeparams(params);
-	assert_int_equal(after - before, 10);
+	assert_int_equal(after - before, 11);
 }
 
 static void lx_settings_read__defaults(void **state)

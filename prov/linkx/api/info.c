@@ -12,7 +12,7 @@
 
 #include "base/log.h"
 #include "linkx/api/ends.h"
-#include "linkx/api/offer.h"
+#include "linkx/api/attributes.h"
 #include "linkx/rail/lookup.h"
 #include "linkx/topo/contact.h"
 #include "linkx/topo/links.h"
@@ -170,8 +170,8 @@ int lx_getinfo(bool as_sockets, uint32_t version, const char *node,
 	/* linkx is no core for rxm to lie on, and no rail of its own. */
 	if (flags & (OFI_CORE_PROV_ONLY | OFI_GETINFO_HIDDEN))
 		return -FI_ENODATA;
-	ret = lx_offer(as_sockets, version, hints, &query.offer,
-		       &query.problem);
+	ret = lx_attributes(as_sockets, version, hints, &query.offer,
+			    &query.problem);
 	if (!ret)
 		ret = lx_ends_read(&query.ends, node, service, flags, hints,
 				   &query.problem);

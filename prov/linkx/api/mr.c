@@ -1,6 +1,6 @@
 /* Memory regions. A key is linkx's own, so one key works on every rail. */
 #include "linkx/api/object.h"
-#include "linkx/api/offer.h"
+#include "linkx/api/attributes.h"
 
 static struct lx_mr *mr_of(struct fid *fid)
 {

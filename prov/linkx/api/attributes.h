@@ -1,6 +1,6 @@
 /* The attributes that linkx offers, and how hints narrow them. */
-#ifndef LX_OFFER_H
-#define LX_OFFER_H
+#ifndef LX_ATTRIBUTES_H
+#define LX_ATTRIBUTES_H
 
 #include <rdma/fabric.h>
 
@@ -18,7 +18,8 @@
  * An entry that honours the hints, so far without a domain name or addresses.
  * Returns -FI_EINVAL, with the reason, if linkx cannot honour them.
  */
-int lx_offer(bool as_sockets, uint32_t version, const struct fi_info *hints,
-	     struct fi_info **entry, struct lx_problem *problem);
+int lx_attributes(bool as_sockets, uint32_t version,
+		  const struct fi_info *hints, struct fi_info **entry,
+		  struct lx_problem *problem);
 
 #endif

@@ -1,4 +1,4 @@
-#include "linkx/api/offer.h"
+#include "linkx/api/attributes.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -369,8 +369,9 @@ static bool grant_names(struct fi_info *entry, const struct wishes *wish)
 			wish->domain.auth_key, wish->domain.auth_key_size);
 }
 
-int lx_offer(bool as_sockets, uint32_t version, const struct fi_info *hints,
-	     struct fi_info **entry, struct lx_problem *problem)
+int lx_attributes(bool as_sockets, uint32_t version,
+		  const struct fi_info *hints, struct fi_info **entry,
+		  struct lx_problem *problem)
 {
 	const struct wishes wish = read_hints(hints);
 	int ret = check(&wish, as_sockets, problem);
