@@ -14,6 +14,7 @@
 #define SLOW_TICK (25 * MSEC)
 /* For a peer that we only wait for. */
 #define PROBE_TIME (1 * SEC)
+#define STUCK_TIME (200 * MSEC)
 #define REST_TIME (100 * MSEC)
 /* Lanes that are down are dialled until this long after the last traffic. */
 #define MENDING_TIME (2 * SEC)
@@ -137,6 +138,16 @@ static bool ping_is_due(const struct lx_lane *lane, uint64_t stall, bool ask)
 	       lane->rtt_samples < RTT_SAMPLES;
 }
 
+/* Whether the peer has just been pinged again, in vain, though it is heard. */
+static bool is_stuck(const struct lx_lane *lane)
+{
+	uint64_t now = lane->peer->core->now;
+
+	return lane->state == LX_LANE_PROVING && lane->pinged_at == now &&
+	       lane->peer->heard_at >
+		       lane->changed_at + STUCK_TIME + 2 * lane->rtt;
+}
+
 static void check_lanes(struct lx_peer *peer, bool ask)
 {
 	uint64_t stall = measure_stall(peer);
@@ -150,6 +161,8 @@ static void check_lanes(struct lx_peer *peer, bool ask)
 			lx_lane_ping(lane);
 		if (lane->rail->connected)
 			lx_lane_check_knock(lane);
+		else if (is_stuck(lane))
+			lane->rail->ops->doubt(lane->rail);
 	}
 	lx_lanes_choose(peer);
 }

@@ -18,10 +18,8 @@ static const char *const cores[LX_RAIL_KINDS] = {
 };
 
 #define DEFAULT_UNIVERSE_SIZE 1024
+/* Each is a buffer of 17 KiB, and over tcp rxm would take 4,096. */
 #define SHARED_RECEIVES 256
-/* rxm fills its receive queue with buffers of 17 KiB: 4,096 of them over tcp.
- */
-#define LONGEST_QUEUE 128
 
 static _Thread_local const char *standing_in_for;
 static _Thread_local size_t longest_cq;
@@ -135,7 +133,7 @@ int lx_lookup(enum lx_rail_kind kind, struct fi_info *hints,
 
 void lx_lookup_enter(enum lx_rail_kind kind, size_t max_cqe)
 {
-	longest_cq = max_cqe;
+	longest_cq = max_cqe ?: SIZE_MAX;
 	standing_in_for = cores[kind];
 }
 
@@ -170,7 +168,7 @@ static void fit_queues(struct fi_info *list)
 	fi_param_get_size_t(NULL, "universe_size", &universe);
 	shared = MIN(SHARED_RECEIVES, longest_cq / 2);
 	each = MAX((longest_cq - shared) / MAX(universe, 1), 1);
-	for (; list && longest_cq; list = list->next) {
+	for (; list; list = list->next) {
 		list->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
 		list->rx_attr->size = shared;
 		list->tx_attr->size = MIN(list->tx_attr->size, each);

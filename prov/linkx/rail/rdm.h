@@ -69,6 +69,7 @@ struct lx_rdm {
 	TAILQ_HEAD(, lx_rdm_channel) backed_up;
 	size_t stranded; /* frames of closed channels, still in the provider */
 	uint64_t opened_at, doubted_at;
+	uint64_t reopen_after; /* this long since it was last opened */
 	bool errored, heard;
 	bool cache_probed, has_cache; /* of registrations */
 

@@ -5,7 +5,8 @@
 /* rxm's default eager limit; FI_OFI_RXM_BUFFER_SIZE may lower it. */
 #define EAGER_FRAME (16 * KIB)
 #define RECEIVE_QUEUE 128
-#define PATIENCE (1 * SEC)
+#define LEAST_PATIENCE (500 * MSEC)
+#define MOST_PATIENCE (60 * SEC)
 /* A key of 0 would read as none. */
 #define KEY_PRESENT (UINT64_C(1) << 32)
 
@@ -74,12 +75,23 @@ static int meet(struct lx_rdm_channel *channel, const struct lx_netaddr *addr,
 	return 0;
 }
 
-/* After an error the peer keeps its old connection, and rejects a new one. */
+/*
+ * After an error the peer keeps its old connection, and rejects a new one. A
+ * fresh endpoint disturbs all peers, so one that stays broken gets ever fewer.
+ */
 static void examine(struct lx_rdm *rdm)
 {
+	uint64_t age = rdm->driver.core->now -
+		       MIN(rdm->opened_at, rdm->driver.core->now);
+
 	rdm->doubted_at = 0;
-	if (rdm->errored && rdm->driver.core->now > rdm->opened_at + PATIENCE)
-		lx_rdm_shut(rdm);
+	if (!rdm->errored || age < rdm->reopen_after)
+		return;
+	rdm->reopen_after = age > 2 * MOST_PATIENCE ?
+				    LEAST_PATIENCE :
+				    CLAMP(2 * rdm->reopen_after, LEAST_PATIENCE,
+					  MOST_PATIENCE);
+	lx_rdm_shut(rdm);
 }
 
 /* rxm registers the local buffer, through the same cache as below. */

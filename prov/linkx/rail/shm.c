@@ -6,6 +6,7 @@
 
 #include <rdma/fi_tagged.h>
 
+#include "base/log.h"
 #include "linkx/rail/bell.h"
 #include "linkx/rail/identity.h"
 #include "linkx/rail/lookup.h"
