@@ -89,14 +89,24 @@ include test/chaos/Makefile.include
 include test/verbs/Makefile.include
 include test/bench/Makefile.include
 
-# make check-stack TEST_STACK=PREFIX repeats the tests that load libfabric.
+# make check-stack TEST_STACK=PREFIX repeats the tests that depend on the
+# versions of libfabric and Open MPI.
+STACK_TESTS = test/api/% test/integration/mpi-% test/integration/fabtests-data-r% \
+	test/integration/docs-commands.sh
 check-stack:
 	$(MAKE) $(AM_MAKEFLAGS) check TEST_SUITE_LOG=test-suite-stack.log \
-		TESTS='$(filter test/api/% test/integration/% test/rpc/%,$(TESTS))'
+		TESTS='$(filter $(STACK_TESTS),$(TESTS))'
+
+# For sanitized builds: leaves out what would show them nothing new.
+check-short:
+	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(filter-out $(LONG_TESTS),$(TESTS))'
+LONG_TESTS = test/integration/fabtests-rdm-% test/integration/fabtests-data-local.sh \
+	test/integration/fabtests-data-rxm.sh test/integration/docs-% \
+	test/integration/demo.sh test/fuzz/% test/verbs/%
 CLEANFILES += test-suite-stack.log
 
 # make run COMMAND='fi_info -p linkx' runs anything as a test would be run.
 run: all
 	@$(RUN_ENVIRONMENT) $(COMMAND)
 
-.PHONY: check-stack run $(PHONY_TARGETS)
+.PHONY: check-stack check-short run $(PHONY_TARGETS)

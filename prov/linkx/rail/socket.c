@@ -44,6 +44,24 @@ static int keep_alive(int fd, int seconds)
 	       set_int(fd, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
 }
 
+/*
+ * The provider loses track of a silent connection that ends in good order, and
+ * never closes it. One that is reset, it closes.
+ */
+static int reset_on_close(int fd)
+{
+	return setsockopt(fd, SOL_SOCKET, SO_LINGER,
+			  &(struct linger){ .l_onoff = 1 },
+			  sizeof(struct linger));
+}
+
+static void reset_now(int fd)
+{
+	if (connect(fd, &(struct sockaddr){ .sa_family = AF_UNSPEC },
+		    sizeof(struct sockaddr)))
+		shutdown(fd, SHUT_RDWR);
+}
+
 /* Keepalives go on asking the kernel, and fill no queue of a stopped peer. */
 static int dial(int fd, const struct lx_netaddr *source,
 		const struct lx_netaddr *addr)
@@ -52,7 +70,7 @@ static int dial(int fd, const struct lx_netaddr *source,
 	socklen_t size = lx_netaddr_to_sockaddr(source, &from);
 
 	lx_netaddr_to_sockaddr(addr, &to);
-	if (keep_alive(fd, KEEPALIVE_SECONDS) ||
+	if (keep_alive(fd, KEEPALIVE_SECONDS) || reset_on_close(fd) ||
 	    set_int(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1) ||
 	    bind(fd, (struct sockaddr *) &from, size))
 		return -1;
@@ -178,7 +196,7 @@ void lx_listener_shut(const struct lx_netaddr *addr)
 	DIR *descriptors = opendir("/proc/self/fd");
 
 	for (int fd; (fd = next_socket(descriptors, addr)) >= 0;)
-		shutdown(fd, SHUT_RDWR);
+		reset_now(fd);
 	if (descriptors)
 		closedir(descriptors);
 }
@@ -199,7 +217,7 @@ void lx_listener_shut_silent(const struct lx_netaddr *addr)
 	for (int fd = 0, limit = getdtablesize(); fd < limit; fd++) {
 		if (has_never_spoken(fd) && is_bound_to(fd, addr) &&
 		    !get_int(fd, SO_ACCEPTCONN))
-			shutdown(fd, SHUT_RDWR);
+			reset_now(fd);
 	}
 }
 
