@@ -34,7 +34,8 @@ int rpc_node_open(struct rpc_node *node, const struct sockaddr_in *source);
 void rpc_node_close(struct rpc_node *node);
 int rpc_node_insert(struct rpc_node *node, const struct sockaddr_in *address,
 		    fi_addr_t *addr);
-/* Handles some completions or, if there are none, sleeps for at most so long.
+/*
+ * Handles some completions or, if there are none, sleeps for at most so long.
  */
 void rpc_node_progress(struct rpc_node *node, int timeout_ms);
 

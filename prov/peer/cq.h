@@ -11,7 +11,8 @@
 
 #include "base/util.h"
 
-/* Wakes whoever sleeps on a queue or counter, once for each time it is armed.
+/*
+ * Wakes whoever sleeps on a queue or counter, once for each time it is armed.
  */
 struct peer_alarm {
 	bool armed;

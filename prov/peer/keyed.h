@@ -1,4 +1,5 @@
-/* The matching engine's hash table, for anything else with a key of two words.
+/*
+ * The matching engine's hash table, for anything else with a key of two words.
  */
 #ifndef PEER_KEYED_H
 #define PEER_KEYED_H

@@ -157,7 +157,8 @@ static void serve_two_lives(void)
 	stale[1] = start_send(1, LARGE, 1);
 	kill_rank(1);
 	tell(2);
-	/* No call until the new life listens, to leave the old replies pending.
+	/*
+	 * No call until the new life listens, to leave the old replies pending.
 	 */
 	hear_idly(2);
 	if (outcome(stale[0]))

@@ -4,7 +4,8 @@
 
 #include "chaos/worker.h"
 
-/* Work is posted only this often, which spares the CPU between local workers.
+/*
+ * Work is posted only this often, which spares the CPU between local workers.
  */
 #define PACE_MS 25
 

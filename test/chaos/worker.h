@@ -58,7 +58,8 @@ extern struct worker self;
 /* partner.c */
 /* Follows the worker's deaths and births, and posts more operations. */
 void partner_tend(struct partner *partner, uint64_t index, uint64_t round);
-/* Whether all that was posted before the round has ended, with a live worker.
+/*
+ * Whether all that was posted before the round has ended, with a live worker.
  */
 bool partner_has_passed(const struct partner *partner, uint64_t round);
 void slot_succeeded(const struct fi_cq_tagged_entry *entry);

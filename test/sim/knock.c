@@ -1,5 +1,7 @@
-/* A plain connection, which the far kernel answers whether or not its owner
- * runs. */
+/*
+ * A plain connection, which the far kernel answers whether or not its owner
+ * runs.
+ */
 #include "sim/rail.h"
 
 #define RETRY_TIME SEC

@@ -15,7 +15,8 @@ struct extras {
 
 #define IOC(buf, count) (&(struct fi_ioc){ (void *) (buf), count })
 
-/* Appends the vector to the span, whose array has room. Returns its elements.
+/*
+ * Appends the vector to the span, whose array has room. Returns its elements.
  */
 static size_t gather(struct span *span, struct iovec *iov, struct vector vector,
 		     size_t size)

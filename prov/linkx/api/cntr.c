@@ -79,7 +79,8 @@ static int cntr_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
 	int ret;
 
 	lx_lock(cntr->waitable.domain);
-	/* The helper may have counted an error that the caller has yet to see.
+	/*
+	 * The helper may have counted an error that the caller has yet to see.
 	 */
 	awaited.errors = MIN(cntr->seen.errors, cntr->counter.errors);
 	lx_waitable_progress(&cntr->waitable);

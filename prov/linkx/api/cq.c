@@ -187,8 +187,10 @@ static struct fi_ops_cq cq_ops = {
 	.strerror = cq_strerror,
 };
 
-/* The size is no limit: the queue grows with what is posted, and never
- * overruns. */
+/*
+ * The size is no limit: the queue grows with what is posted, and never
+ * overruns.
+ */
 int lx_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr,
 	       struct fid_cq **result, void *context)
 {

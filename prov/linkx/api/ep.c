@@ -222,7 +222,8 @@ static int open_as(size_t fclass, struct fid_domain *domain,
 		ep->context.tx.port = &ep->context.tx_port;
 		ep->context.rx.port = ep->core.rx_ports;
 	}
-	/* Such endpoints are used by several threads, whatever the domain said.
+	/*
+	 * Such endpoints are used by several threads, whatever the domain said.
 	 */
 	if (fclass == FI_CLASS_SEP ||
 	    info->domain_attr->threading != FI_THREAD_DOMAIN)

@@ -25,7 +25,8 @@ struct query {
 	struct lx_problem problem; /* the last reason to refuse */
 };
 
-/* The first link with a rail there. Any other interface joins the first link.
+/*
+ * The first link with a rail there. Any other interface joins the first link.
  */
 static const struct lx_named_link *link_of_iface(const struct lx_links *links,
 						 const char *iface)

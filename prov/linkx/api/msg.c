@@ -127,8 +127,10 @@ static ssize_t tagged_recvv(struct fid_ep *ep, const struct iovec *iov,
 static ssize_t tagged_recvmsg(struct fid_ep *ep,
 			      const struct fi_msg_tagged *msg, uint64_t flags)
 {
-	/* A peek or a discard has no use for a buffer, and callers leave it
-	 * unset. */
+	/*
+	 * A peek or a discard has no use for a buffer, and callers leave it
+	 * unset.
+	 */
 	size_t count = flags & (FI_PEEK | FI_DISCARD) ? 0 : msg->iov_count;
 
 	return receive(ep, FI_TAGGED, msg->msg_iov, count, msg->addr, msg->tag,

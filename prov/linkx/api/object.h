@@ -114,7 +114,8 @@ struct lx_side {
 	uint64_t completion; /* FI_COMPLETION, unless it is selective */
 };
 
-/* An endpoint as data calls see it: a plain one, or a scalable one's context.
+/*
+ * An endpoint as data calls see it: a plain one, or a scalable one's context.
  */
 struct lx_context {
 	struct fid_ep fid;
@@ -180,16 +181,16 @@ static inline struct lx_context *lx_context_of(struct fid *fid)
 /* Counts an object that keeps the domain open, or stops counting it. */
 void lx_domain_hold(struct lx_domain *domain, int change);
 
-int lx_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fabric,
+int lx_fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **result,
 		   void *context);
 int lx_domain_open(struct fid_fabric *fabric, struct fi_info *info,
-		   struct fid_domain **domain, void *context);
+		   struct fid_domain **result, void *context);
 int lx_av_open(struct fid_domain *domain, struct fi_av_attr *attr,
-	       struct fid_av **av, void *context);
+	       struct fid_av **result, void *context);
 int lx_cq_open(struct fid_domain *domain, struct fi_cq_attr *attr,
-	       struct fid_cq **cq, void *context);
+	       struct fid_cq **result, void *context);
 int lx_cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attr,
-		 struct fid_cntr **cntr, void *context);
+		 struct fid_cntr **result, void *context);
 int lx_ep_open(struct fid_domain *domain, struct fi_info *info,
 	       struct fid_ep **ep, void *context);
 int lx_scalable_ep_open(struct fid_domain *domain, struct fi_info *info,
@@ -275,7 +276,8 @@ typedef bool lx_ready_fn(void *arg);
 /* Returns 0 if it is safe to sleep on the descriptor, or -FI_EAGAIN. */
 int lx_waitable_try(struct lx_waitable *waitable, lx_ready_fn *ready,
 		    void *arg);
-/* Returns 0 once ready, or -FI_ETIMEDOUT. timeout is in ms; negative is none.
+/*
+ * Returns 0 once ready, or -FI_ETIMEDOUT. timeout is in ms; negative is none.
  */
 int lx_waitable_wait(struct lx_waitable *waitable, lx_ready_fn *ready,
 		     void *arg, int timeout);

@@ -2,7 +2,8 @@
 #include "base/clock.h"
 #include "linkx/api/object.h"
 
-/* Once Mercury has cancelled, it ignores any other error, and waits for ever.
+/*
+ * Once Mercury has cancelled, it ignores any other error, and waits for ever.
  */
 static void cancel_failure(const struct lx_side *side, const void *context)
 {

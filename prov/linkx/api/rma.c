@@ -19,7 +19,8 @@ static ssize_t access_msg(struct fid_ep *ep, uint64_t direction,
 
 	if (msg->rma_iov_count > LX_IOV_LIMIT)
 		return -FI_EINVAL;
-	/* The local vector says how much moves; the remote one may be longer.
+	/*
+	 * The local vector says how much moves; the remote one may be longer.
 	 */
 	for (size_t i = 0; i < msg->rma_iov_count; i++) {
 		const struct fi_rma_iov *remote = &msg->rma_iov[i];

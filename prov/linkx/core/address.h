@@ -17,7 +17,7 @@
 struct lx_netaddr {
 	uint8_t family; /* 4, 6, or 0 for none */
 	uint8_t prefix; /* bits of the subnet; 0 where unknown */
-	uint16_t port; /* host order */
+	uint16_t port;	/* host order */
 	uint8_t ip[16]; /* network order, padded with zeros */
 };
 

@@ -18,7 +18,8 @@ size_t lx_atomic_size(enum lx_atomic_form form, unsigned int datatype,
 
 /*
  * Applies a combination that is offered to count elements. No pointer needs
- * alignment. FI_ATOMIC_READ uses no operand; only the compare form uses compare.
+ * alignment. FI_ATOMIC_READ uses no operand; only the compare form uses
+ * compare.
  */
 void lx_atomic_apply(unsigned int datatype, unsigned int op, void *target,
 		     const void *operand, const void *compare, size_t count);

@@ -105,8 +105,10 @@ SIDE_PATH void lx_core_serve(struct lx_core *core)
 	struct lx_peer *last = TAILQ_LAST(&core->ready, lx_peer_list),
 		       *peer = NULL;
 
-	/* A peer with more to do goes to the back, and waits for the next
-	 * flush. */
+	/*
+	 * A peer with more to do goes to the back, and waits for the next
+	 * flush.
+	 */
 	while (peer != last) {
 		bool more;
 

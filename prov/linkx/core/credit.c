@@ -90,7 +90,8 @@ SIDE_PATH static void top_up(struct lx_peer *peer, size_t least)
 	grant->limit += more;
 	peer->core->committed += more;
 	peer->ack_owed = true;
-	/* Without traffic the other way, news of it must not wait for a tick.
+	/*
+	 * Without traffic the other way, news of it must not wait for a tick.
 	 */
 	if (grant->limit - grant->told >= grant->window / 2) {
 		peer->ack_urgent = true;

@@ -86,7 +86,8 @@ static void describe_failure(const struct lx_peer *peer, enum lx_cause cause,
 void lx_peer_explain(const struct lx_peer *peer, enum lx_cause cause,
 		     char text[LX_MAX_ERR_DATA], int *rail_err)
 {
-	/* Many operations can expire at once, so the usual case avoids printf.
+	/*
+	 * Many operations can expire at once, so the usual case avoids printf.
 	 */
 	char *end = stpcpy(stpcpy(stpcpy(text, "peer "), peer->name), ": ");
 

@@ -281,7 +281,8 @@ static struct lx_peer *newcomer(const struct step *step)
 	if (other && !other->life)
 		return other;
 	if (other && other->life != step->core->card.life) {
-		/* Either may be the earlier life. A live one will dial again.
+		/*
+		 * Either may be the earlier life. A live one will dial again.
 		 */
 		if (other->found_at >= step->pipe->accepted_at)
 			return NULL;

@@ -209,7 +209,8 @@ static bool take_ack_and_credit(struct lx_peer *peer,
 SIDE_PATH static void refuse(struct lx_pipe *pipe, enum lx_cause cause)
 {
 	pipe->rail->core->stats.bad_packets++;
-	/* A rail with no connections may hold packets of a peer's earlier life.
+	/*
+	 * A rail with no connections may hold packets of a peer's earlier life.
 	 */
 	if (pipe->rail->connected)
 		lx_pipe_refuse(pipe, cause, 0);

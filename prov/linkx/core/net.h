@@ -21,7 +21,8 @@ struct lx_core;
 struct lx_lane;
 struct lx_rail;
 
-/* The start of a rail's own structure. The rail sets rail and clears the rest.
+/*
+ * The start of a rail's own structure. The rail sets rail and clears the rest.
  */
 struct lx_pipe {
 	struct lx_rail *rail;

@@ -56,7 +56,8 @@ struct lx_op {
 	struct lx_op *parent; /* the multi-receive buffer that it is part of */
 	size_t children;
 	void *copy;
-	/* Local readers check this word, which is why it is cleared with care.
+	/*
+	 * Local readers check this word, which is why it is cleared with care.
 	 */
 	uint64_t id;
 	struct timer timer;
@@ -204,7 +205,8 @@ static inline double lx_gauge_rate(const struct lx_gauge *gauge)
 enum lx_verdict lx_take_message(struct lx_peer *peer, struct lx_record *record);
 /* Takes it out of the matching engine. */
 void lx_receive_stop(struct lx_core *core, struct lx_op *op);
-/* Reports a receive, and frees a multi-receive buffer that it was the last of.
+/*
+ * Reports a receive, and frees a multi-receive buffer that it was the last of.
  */
 void lx_receive_report(struct lx_core *core, struct lx_op *op,
 		       enum lx_cause cause);

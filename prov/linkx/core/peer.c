@@ -126,7 +126,8 @@ static void dial_lanes(struct lx_peer *peer)
 	struct lx_lane *lane;
 
 	TAILQ_FOREACH(lane, &peer->lanes, sibling) {
-		/* Only a connection can bring the token that the others need.
+		/*
+		 * Only a connection can bring the token that the others need.
 		 */
 		if (unlikely(lane->state == LX_LANE_IDLE) && peer->watched &&
 		    lane->dial_at <= peer->core->now &&

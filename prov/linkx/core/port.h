@@ -59,7 +59,8 @@ struct lx_request {
 	const struct lx_target *targets;
 };
 
-/* An initializer would compile to a string instruction that is slow to start.
+/*
+ * An initializer would compile to a string instruction that is slow to start.
  */
 static inline void lx_request_init(struct lx_request *request,
 				   enum lx_op_type type, uint64_t flags,

@@ -201,8 +201,10 @@ bool lx_pull_abandon(struct lx_lane *lane)
 	bool direct = false;
 
 	while ((chunk = TAILQ_FIRST(&lane->chunks))) {
-		/* Reading a withdrawn buffer breaks a lane: don't break them
-		 * all. */
+		/*
+		 * Reading a withdrawn buffer breaks a lane: don't break them
+		 * all.
+		 */
 		if (chunk->direct)
 			direct = chunk->op->pull.confirm_now = true;
 		give_back(chunk);

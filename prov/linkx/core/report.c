@@ -77,7 +77,8 @@ void lx_report(struct lx_core *core, const struct lx_request *request,
 		.data = request->data,
 		.tag = request->tag,
 	};
-	/* The flag says that the entry holds a peer's data, not that ours went.
+	/*
+	 * The flag says that the entry holds a peer's data, not that ours went.
 	 */
 	if (request->type < LX_OP_RECV)
 		completion->entry.flags &= ~FI_REMOTE_CQ_DATA;

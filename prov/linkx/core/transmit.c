@@ -341,7 +341,8 @@ static enum lx_verdict take_offered_reply(struct lx_peer *peer,
 	if (op->request.type != LX_OP_READ || !op->offered ||
 	    offer->len != op->request.sink.len)
 		return LX_INVALID;
-	/* It stays awaited until the pull ends, to keep later requests behind.
+	/*
+	 * It stays awaited until the pull ends, to keep later requests behind.
 	 */
 	lx_pull_start(op, record, NEVER);
 	return LX_TAKEN;

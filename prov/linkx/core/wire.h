@@ -125,7 +125,8 @@ struct lx_rail_card {
 	uint8_t key_slot;
 	uint8_t nic; /* equal for rails on one interface */
 	uint8_t standby;
-	/* For shm, ip names the reach of the memory and port counts reopenings.
+	/*
+	 * For shm, ip names the reach of the memory and port counts reopenings.
 	 */
 	struct lx_netaddr addr;
 };

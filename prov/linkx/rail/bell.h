@@ -51,7 +51,8 @@ static inline void lx_bell_disarm(struct lx_bell *bell, bool *armed)
 /* After a send: whether it falls to the caller to wake the owner. */
 static inline bool lx_bell_answer(struct lx_bell *bell)
 {
-	/* Either the owner's last poll sees the frame, or this sees it armed.
+	/*
+	 * Either the owner's last poll sees the frame, or this sees it armed.
 	 */
 	__sync_synchronize();
 	return atomic_load_explicit(&bell->armed, memory_order_relaxed) &&

@@ -21,7 +21,8 @@
 
 /* In memory that the owner shares. */
 struct lx_lockers {
-	/* The receiver's life and the ticket; 0 once the packet is collected.
+	/*
+	 * The receiver's life and the ticket; 0 once the packet is collected.
 	 */
 	alignas(64) _Atomic uint64_t labels[LX_LOCKERS];
 	alignas(64) uint8_t small[LX_SMALL_LOCKERS][LX_SMALL_LOCKER_SIZE];

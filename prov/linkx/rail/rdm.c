@@ -108,8 +108,10 @@ void lx_rdm_hang_up(struct lx_pipe *pipe)
 	struct lx_rdm_channel *channel = (struct lx_rdm_channel *) pipe;
 	struct lx_rdm *rdm = lx_rdm_of(pipe->rail);
 
-	/* This also takes the peer's frames out of shm while it is still
-	 * mapped. */
+	/*
+	 * This also takes the peer's frames out of shm while it is still
+	 * mapped.
+	 */
 	if (rdm->ep)
 		stop_reads(rdm, channel);
 	if (channel->addr < rdm->by_addr_size &&

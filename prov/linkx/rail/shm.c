@@ -1,4 +1,5 @@
-/* The shm rail: frames through the provider, bulk data by the receiver's copy.
+/*
+ * The shm rail: frames through the provider, bulk data by the receiver's copy.
  */
 #include <errno.h>
 #include <stdio.h>

@@ -30,7 +30,8 @@ bool lx_interface_keeps_its_own(const char *iface, uint8_t family);
 void lx_connection_confine(const struct lx_netaddr *own,
 			   const struct lx_netaddr *remote, const char *iface);
 
-/* Whether the process is about to run out of descriptors. fd is any open one.
+/*
+ * Whether the process is about to run out of descriptors. fd is any open one.
  */
 bool lx_descriptors_are_scarce(int fd);
 

@@ -1,4 +1,5 @@
-/* The driver of all tcp rails: it listens, and polls their one set of queues.
+/*
+ * The driver of all tcp rails: it listens, and polls their one set of queues.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -147,7 +148,8 @@ static void tcp_poll(struct lx_driver *driver, bool thorough)
 	if (tcp->knock_count)
 		lx_knocks_poll(tcp->knocks);
 	if (driver->has_errors) {
-		/* A connection's last packets come before the news of its end.
+		/*
+		 * A connection's last packets come before the news of its end.
 		 */
 		while (take_completions(tcp))
 			;
@@ -187,8 +189,10 @@ static void turn_callers_away(struct tcp *tcp)
 
 		if (!rail->rail.core)
 			continue;
-		/* This ends the listener, and leaves the provider a number to
-		 * close. */
+		/*
+		 * This ends the listener, and leaves the provider a number to
+		 * close.
+		 */
 		dup3(tcp->knocks, rail->listener, O_CLOEXEC);
 		lx_listener_shut(&rail->rail.card.addr);
 	}

@@ -8,7 +8,8 @@ struct lx_problem {
 	char text[512];
 };
 
-/* Control characters become '?', so the text is one line. Returns -FI_EINVAL.
+/*
+ * Control characters become '?', so the text is one line. Returns -FI_EINVAL.
  */
 int lx_problem_set(struct lx_problem *problem, const char *format, ...)
 	PRINTF_LIKE(2, 3);

@@ -92,7 +92,8 @@ static void open_completions(struct endpoint *ep,
 	struct fi_cq_attr cq_attr = {
 		.size = CQ_ENTRIES + needs->tx_depth + needs->rx_depth,
 		.format = FI_CQ_FORMAT_TAGGED,
-		/* FI_WAIT_UNSPEC would let a provider spin and call it a wait.
+		/*
+		 * FI_WAIT_UNSPEC would let a provider spin and call it a wait.
 		 */
 		.wait_obj = needs->blocking ? FI_WAIT_FD : FI_WAIT_NONE,
 	};
