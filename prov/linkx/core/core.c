@@ -193,7 +193,8 @@ static void disown_offers(struct lx_peer *peer)
 
 	TAILQ_FOREACH_SAFE(message, &peer->messages, sibling, next) {
 		if (message->flags & LX_OFFERED &&
-		    lx_reply(peer, message->by_id.key.tag, LX_GONE) == LX_TAKEN)
+		    lx_reply(peer, message->by_id.key.tag, LX_BAD_CONTEXT) ==
+			    LX_TAKEN)
 			lx_message_free(message);
 	}
 }
