@@ -4,4 +4,6 @@
 source "$(dirname "$0")/harness/run.sh"
 
 export FI_LINKX_PROV_LINKS='shm+tcp;ofi_rxm:rail0,rail1'
+LSAN_OPTIONS=suppressions=$(realpath "$(dirname "$0")")/rxm.lsan:print_suppressions=0
+export LSAN_OPTIONS
 run_api_tests rxm "$@"
