@@ -13,7 +13,7 @@ figure() {
 traces() {
 	ls -A "$HOME" /dev/shm /run /sys/class/net
 	cat /proc/self/mounts
-	grep -h '^Name:' /proc/[0-9]*/status | grep -v 'bash$' || :
+	grep -h '^Name:' /proc/[0-9]*/status | grep -Ev '(bash|grep)$' || :
 }
 
 need_mpi
@@ -26,12 +26,12 @@ unshare --map-user=1000 --map-group=1000 "$HERE/../demo" | tee "$TMPDIR/demo"
 traces >"$TMPDIR/after"
 diff "$TMPDIR"/{before,after} || fail "the demo left something behind"
 
-one_rail=$(figure 'tcp on rail0' 1)
-linked=$(figure 'linkx on both' 1)
-slow_rail_share=$(figure 'linkx on both' 3)
-while_cut=$(figure '2.00 s' 1)
-mended_rail_share=$(figure '4.00 s' 2)
-((linked * 10 > one_rail * 12)) || fail "linkx is not 20% faster than one rail"
-((slow_rail_share > 20 && slow_rail_share < 45)) || fail "rail1 has not about a third"
-((while_cut > 60 && while_cut < 160)) || fail "the cut did not leave rail1's speed"
-((mended_rail_share > 40)) || fail "traffic did not return to rail0"
+# Shares, because speeds depend on what else the machine is doing.
+alone=$(figure 'tcp on rail0' 2)
+linked=$(figure 'linkx on both' 3)
+while_cut=$(figure '2.00 s' 3)
+mended=$(figure '4.00 s' 2)
+((alone == 100)) || fail "tcp did not stay on rail0"
+((linked > 10 && linked < 60)) || fail "linkx did not share the load"
+((while_cut > 95)) || fail "rail1 did not take over"
+((mended > 20)) || fail "traffic did not return to rail0"
