@@ -201,10 +201,18 @@ void slot_succeeded(const struct fi_cq_tagged_entry *entry)
 		memset(slot->buf, BLANK, 4 * KIB);
 }
 
+/* Once our own card is gone, partners may drop us before the kill lands. */
+static bool is_doomed(void)
+{
+	struct card card;
+
+	return !read_card(self.card.index, &card);
+}
+
 void slot_failed(struct slot *slot, const char *why)
 {
 	vacate(slot);
-	if (!is_killed(slot->partner))
+	if (!is_killed(slot->partner) && !is_doomed())
 		fail_msg("worker %" PRIu64 " has an error for %" PRIu64
 			 ", which lives: %s",
 			 self.card.index, slot->partner->card.index, why);

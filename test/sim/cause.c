@@ -282,7 +282,7 @@ static bool may_have_failed_unseen(const struct job *send)
 		if (is_brought_on(send, cause))
 			return true;
 	}
-	return false;
+	return is_brought_on(send, LX_UNREACHABLE);
 }
 
 bool cause_excuses_loss(const struct job *send)
