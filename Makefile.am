@@ -91,8 +91,8 @@ include test/bench/Makefile.include
 
 # make check-stack TEST_STACK=PREFIX repeats the tests that depend on the
 # versions of libfabric and Open MPI.
-STACK_TESTS = test/api/% test/integration/mpi-% test/integration/fabtests-data-r% \
-	test/integration/docs-commands.sh
+STACK_TESTS = test/api/local.sh test/api/tcp.sh test/integration/mpi-% \
+	test/integration/fabtests-data-r% test/integration/docs-commands.sh
 check-stack:
 	$(MAKE) $(AM_MAKEFLAGS) check TEST_SUITE_LOG=test-suite-stack.log \
 		TESTS='$(filter $(STACK_TESTS),$(TESTS))'
