@@ -149,6 +149,8 @@ void lx_stream_acked(struct lx_peer *peer, uint32_t ack)
 		lx_spill_forget(packet);
 		lx_packet_release(packet);
 	}
+	/* Traffic the other way brings acknowledgements unasked. */
+	stream->weight_unasked = MIN(stream->weight_unasked, stream->weight);
 	if (!lx_before(ack, stream->owed_seq))
 		stream->owes = false;
 }
