@@ -6,19 +6,18 @@
 #include "base/clock.h"
 #include "base/lock.h"
 
-/* Taking the bias away costs about as much as this many turns of the mutex. */
-#define STREAK_FOR_BIAS 64
+/* Taking the favour away costs less than this many turns of the mutex. */
+#define STREAK_FOR_FAVOUR 512
 
 static long membarrier(int command)
 {
 	return syscall(SYS_membarrier, command, 0, 0);
 }
 
-void lock_init(struct lock *lock, bool has_regular)
+void lock_init(struct lock *lock)
 {
 	*lock = (struct lock){
-		.may_bias =
-			has_regular &&
+		.may_favour =
 			!membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED),
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 	};
@@ -29,29 +28,23 @@ void lock_close(struct lock *lock)
 	pthread_mutex_destroy(&lock->mutex);
 }
 
-void lock_enter_slowly(struct lock *lock)
-{
-	if (lock->may_bias)
-		atomic_store_explicit(&lock->entered, false,
-				      memory_order_release);
-	pthread_mutex_lock(&lock->mutex);
-	if (lock->may_bias && !lock->barred &&
-	    ++lock->streak == STREAK_FOR_BIAS)
-		atomic_store_explicit(&lock->biased, true,
-				      memory_order_relaxed);
-}
-
 /* With the mutex held. */
-static bool take_bias_away(struct lock *lock, uint64_t deadline)
+static bool shut_out_favourite(struct lock *lock, uint64_t deadline)
 {
-	lock->streak = 0;
-	if (!atomic_load_explicit(&lock->biased, memory_order_relaxed))
+	const void *self = __builtin_thread_pointer();
+	struct lock_pass *pass = lock->favoured;
+
+	if (lock->last_thread != self)
+		lock->streak = 0;
+	lock->last_thread = self;
+	/* A signal handler may find its own thread inside. */
+	if (!pass || (pass->thread == self && !pass->entered))
 		return true;
-	atomic_store(&lock->biased, false);
+	lock->favoured = NULL;
 	membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
-	while (atomic_load_explicit(&lock->entered, memory_order_acquire)) {
+	while (pass->entered) {
 		if (clock_now() >= deadline) {
-			atomic_store(&lock->biased, true);
+			lock->favoured = pass;
 			return false;
 		}
 		sched_yield();
@@ -67,17 +60,33 @@ bool lock_take_by(struct lock *lock, uint64_t deadline)
 				pthread_mutex_clocklock(
 					&lock->mutex, CLOCK_MONOTONIC, &limit))
 		return false;
-	if (take_bias_away(lock, deadline))
+	if (shut_out_favourite(lock, deadline))
 		return true;
 	lock_give(lock);
 	return false;
 }
 
-void lock_end_bias(struct lock *lock)
+/* Once all passes are out, other threads keep to the mutex. */
+static void favour(struct lock *lock, const void *thread)
 {
-	lock_take(lock);
-	lock->barred = true;
-	lock_give(lock);
+	for (size_t i = 0; i < LOCK_PASSES; i++) {
+		struct lock_pass *pass = &lock->passes[i];
+
+		if (!pass->thread)
+			pass->thread = thread;
+		if (pass->thread == thread) {
+			lock->favoured = pass;
+			return;
+		}
+	}
+}
+
+SIDE_PATH void lock_enter_slowly(struct lock *lock)
+{
+	pthread_mutex_lock(&lock->mutex);
+	shut_out_favourite(lock, NEVER);
+	if (++lock->streak == STREAK_FOR_FAVOUR && lock->may_favour)
+		favour(lock, lock->last_thread);
 }
 
 void lock_wait(struct lock *lock, pthread_cond_t *cond, uint64_t deadline)
@@ -85,5 +94,5 @@ void lock_wait(struct lock *lock, pthread_cond_t *cond, uint64_t deadline)
 	struct timespec limit = timespec_of(deadline);
 
 	pthread_cond_clockwait(cond, &lock->mutex, CLOCK_MONOTONIC, &limit);
-	take_bias_away(lock, NEVER);
+	shut_out_favourite(lock, NEVER);
 }

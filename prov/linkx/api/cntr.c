@@ -13,12 +13,12 @@ static struct lx_cntr *cntr_of(struct fid *fid)
 static struct peer_cntr sample(struct fid_cntr *fid)
 {
 	struct lx_cntr *cntr = cntr_of(&fid->fid);
-	bool by_bias = lock_enter(&cntr->waitable.domain->lock);
+	struct lock_pass *pass = lock_enter(&cntr->waitable.domain->lock);
 	struct peer_cntr counter;
 
 	lx_waitable_progress(&cntr->waitable);
 	counter = cntr->seen = cntr->counter;
-	lock_leave(&cntr->waitable.domain->lock, by_bias);
+	lock_leave(&cntr->waitable.domain->lock, pass);
 	return counter;
 }
 

@@ -49,10 +49,10 @@ HOT_PATH static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count,
 {
 	struct lx_cq *cq = cq_of(&fid->fid);
 	struct lock *lock = &cq->waitable.domain->lock;
-	bool by_bias = lock_enter(lock);
+	struct lock_pass *pass = lock_enter(lock);
 	ssize_t ret = read_locked(cq, buf, count, sources);
 
-	lock_leave(lock, by_bias);
+	lock_leave(lock, pass);
 	return ret;
 }
 

@@ -78,8 +78,7 @@ int lx_domain_open(struct fid_fabric *fabric, struct fi_info *info,
 	};
 	domain->fabric = container_of(fabric, struct lx_fabric, fid);
 	domain->fabric->refs++;
-	lock_init(&domain->lock,
-		  info->domain_attr->threading == FI_THREAD_DOMAIN);
+	lock_init(&domain->lock);
 	peer_keyed_init(&domain->regions.table);
 	lx_process_add(domain);
 	*result = &domain->fid;

@@ -222,12 +222,6 @@ static int open_as(size_t fclass, struct fid_domain *domain,
 		ep->context.tx.port = &ep->context.tx_port;
 		ep->context.rx.port = ep->core.rx_ports;
 	}
-	/*
-	 * Such endpoints are used by several threads, whatever the domain said.
-	 */
-	if (fclass == FI_CLASS_SEP ||
-	    info->domain_attr->threading != FI_THREAD_DOMAIN)
-		lock_end_bias(&ep->domain->lock);
 	lx_domain_hold(ep->domain, 1);
 	*result = &ep->context.fid;
 	return 0;

@@ -3,9 +3,9 @@
  *
  * One lock for each domain guards all of that domain's objects, and the cores
  * and rails of its endpoints. The domain's helper thread needs it at every
- * threading level, but under FI_THREAD_DOMAIN it is biased towards the data
- * calls, which then use no atomic instruction. The helper's list of endpoints
- * is changed under both that lock and the helper's own, which is taken first.
+ * threading level, but data calls that all come from one thread use no atomic
+ * instruction. The helper's list of endpoints is changed under both that lock
+ * and the helper's own, which is taken first.
  */
 #ifndef LX_OBJECT_H
 #define LX_OBJECT_H

@@ -55,13 +55,13 @@ static void set_deadline(struct lx_core *core, struct lx_request *request,
 }
 
 /* While the helper sleeps, the core's time may be hours old. */
-static bool lock_for_post(struct lx_ep *ep)
+static struct lock_pass *lock_for_post(struct lx_ep *ep)
 {
-	bool by_bias = lock_enter(&ep->domain->lock);
+	struct lock_pass *pass = lock_enter(&ep->domain->lock);
 
 	if (unlikely(ep->helped))
 		ep->core.now = clock_now();
-	return by_bias;
+	return pass;
 }
 
 ssize_t lx_post_transmit(struct fid_ep *fid, struct lx_request *request,
@@ -69,7 +69,8 @@ ssize_t lx_post_transmit(struct fid_ep *fid, struct lx_request *request,
 {
 	struct lx_context *context = lx_context_of(&fid->fid);
 	struct lx_ep *ep = context->ep;
-	bool injected, by_bias;
+	struct lock_pass *pass;
+	bool injected;
 	int ret;
 
 	flags = flags_for(&context->tx, flags);
@@ -91,7 +92,7 @@ ssize_t lx_post_transmit(struct fid_ep *fid, struct lx_request *request,
 		request->addr &= UINT64_MAX >> ep->rx_ctx_bits;
 	}
 	injected = (flags & LX_SILENT_INJECT) == LX_SILENT_INJECT;
-	by_bias = lock_for_post(ep);
+	pass = lock_for_post(ep);
 	set_deadline(&ep->core, request,
 		     injected ? NEVER : ep->core.limits.timeout);
 	ret = lx_core_transmit(&ep->core, request);
@@ -99,7 +100,7 @@ ssize_t lx_post_transmit(struct fid_ep *fid, struct lx_request *request,
 	if (unlikely(ret == -FI_EAGAIN))
 		lx_ep_progress(ep);
 	lx_ep_touch(ep);
-	lock_leave(&ep->domain->lock, by_bias);
+	lock_leave(&ep->domain->lock, pass);
 	return ret;
 }
 
@@ -119,7 +120,7 @@ ssize_t lx_post_receive(struct fid_ep *fid, struct lx_request *request,
 {
 	struct lx_context *context = lx_context_of(&fid->fid);
 	struct lx_ep *ep = context->ep;
-	bool by_bias;
+	struct lock_pass *pass;
 	int ret;
 
 	flags = flags_for(&context->rx, flags);
@@ -137,7 +138,7 @@ ssize_t lx_post_receive(struct fid_ep *fid, struct lx_request *request,
 		request->addr = FI_ADDR_UNSPEC;
 	if (request->addr != FI_ADDR_UNSPEC)
 		request->addr &= UINT64_MAX >> ep->rx_ctx_bits;
-	by_bias = lock_for_post(ep);
+	pass = lock_for_post(ep);
 	if (unlikely(flags & FI_PEEK))
 		lx_ep_progress(ep);
 	else if (unlikely(lx_core_minds_time(&ep->core)))
@@ -145,6 +146,6 @@ ssize_t lx_post_receive(struct fid_ep *fid, struct lx_request *request,
 	set_deadline(&ep->core, request, ep->core.limits.recv_timeout);
 	ret = lx_core_receive(&ep->core, request);
 	lx_ep_touch(ep);
-	lock_leave(&ep->domain->lock, by_bias);
+	lock_leave(&ep->domain->lock, pass);
 	return ret;
 }
