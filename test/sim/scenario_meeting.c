@@ -1,4 +1,4 @@
-/* Which lanes two endpoints get when they meet, and when they must not. */
+/* How two endpoints meet, which lanes they get, and when they must not. */
 #include "sim/rail.h"
 #include "sim/scenario.h"
 
@@ -121,6 +121,38 @@ static void version__another_is_refused_by_name(void)
 	expect_words(send, "versions differ (ours is 1, the peer's 2)");
 }
 
+/* The other side calls first, and so is met before our own call is answered. */
+static void order__outlasts_a_removal_during_first_contact(void)
+{
+	struct outfit outfit = plain_outfit;
+	struct stream there, back;
+	struct job *first, *receives[2];
+
+	outfit.by_sockaddr = true;
+	back = stream_between(node_on(LIST(1), &outfit),
+			      node_on(LIST(1), &outfit));
+	post_send(&back, 8, 0);
+	while (TAILQ_EMPTY(&back.to->core.unjoined))
+		sim_step(NEVER);
+	sim_run_for(20 * USEC);
+	there = stream_between(back.to->node, back.from->node);
+	for (size_t i = 0; i < ARRAY_SIZE(receives); i++) {
+		receives[i] = job_new_receive(there.to, NULL, 8, 0, 0);
+		job_post(receives[i]);
+	}
+	first = job_new_send(there.from, there.contact, 1, 0);
+	first->request.flags &= ~FI_COMPLETION;
+	first->request.flags |= FI_INJECT;
+	job_post(first);
+	life_remove(there.from, there.contact);
+	while (there.from->core.stats.peers < 2)
+		require(sim_step(NEVER), "the calls do not cross");
+	there.contact = life_insert(there.from, there.to->node);
+	post_send(&there, 2, 0);
+	expect_end(receives[1], SEC, 0);
+	require(receives[0]->message == first, "the first send is overtaken");
+}
+
 const struct scenario meeting_scenarios[] = {
 	SCENARIO(pairing__subnets_in_different_orders),
 	SCENARIO(pairing__only_shared_subnets),
@@ -130,5 +162,6 @@ const struct scenario meeting_scenarios[] = {
 	SCENARIO(pairing__routed),
 	SCENARIO(pairing__no_path),
 	SCENARIO(version__another_is_refused_by_name),
+	SCENARIO(order__outlasts_a_removal_during_first_contact),
 	{ 0 },
 };

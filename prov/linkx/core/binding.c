@@ -207,14 +207,20 @@ static bool is_at(const struct lx_peer *peer, const struct lx_address *address)
 						.contacts = { lane->addr } });
 }
 
-/* Of two lives at one address, the one that was found first has ended. */
 static void bind_stranger(struct lx_peer *peer, fi_addr_t addr)
 {
 	struct lx_peer *rival = lx_peer_at(peer->core, addr), *ended = rival;
 
 	bind_to(peer, addr);
-	if (!rival || !rival->card || !peer->card || peer->departed)
+	if (!rival || peer->departed)
 		return;
+	/* What waits for the one that is sought must go before any new send. */
+	if (!rival->card || !peer->card) {
+		lx_peer_merge(rival->card ? peer : rival,
+			      rival->card ? rival : peer);
+		return;
+	}
+	/* Of two lives at one address, the one found first has ended. */
 	if (rival->found_at > peer->found_at) {
 		bind_to(rival, addr);
 		ended = peer;
