@@ -94,3 +94,14 @@ class RowResult:
 
     def median(self, case: str, contender: str, metric: str) -> float | None:
         return self.outcomes.get(case, {}).get(contender, Outcome()).median(metric)
+
+    def repeat(self, index: int) -> RowResult:
+        """The result as if that repeat had been the only one."""
+        outcomes = {
+            case: {
+                name: Outcome(each.runs[index : index + 1], each.problem)
+                for name, each in contenders.items()
+            }
+            for case, contenders in self.outcomes.items()
+        }
+        return RowResult(self.row, self.rail_sum_mb_per_s, outcomes)

@@ -47,10 +47,11 @@ def describe_ratio(result: RowResult, case: str) -> str:
     """linkx against the best rival, such that more than 1 is a lead."""
     metric, names = result.row.metrics[0], list(result.outcomes[case])
     ours = next((name for name in names if not is_rival(name)), "")
-    figure = result.median(case, ours, metric)
-    best = best_of(*filter(is_rival, names)).find(result, case, metric)
-    if not figure or not best:
+    rivals = best_of(*filter(is_rival, names))
+    pair = rivals.beside(result, case, ours, metric) if ours else None
+    if not pair or not pair[0]:
         return ""
+    figure, best = pair
     lead = figure / best if METRICS[metric].higher_is_better else best / figure
     return f"{ours} is {lead:.2f} x as good as the best rival"
 

@@ -26,7 +26,7 @@ ONE_LONG_SLICE = "--slices 1 --millis 700"
 # Sizes just past a power of two fall on the far side of a protocol switch.
 SWEEP_SIZES = [
     *(0, 1, 8, 65, 256, 1000, 4 * KIB, 4 * KIB + 1, 16 * KIB + 1, 50001),
-    *(128 * KIB + 1, 333333, MIB, 4 * MIB + 3, 16 * MIB, 64 * MIB),
+    *(64 * KIB + 1, 128 * KIB + 1, 333333, MIB, 4 * MIB + 3, 16 * MIB, 64 * MIB),
 ]
 STREAM_SWEEP_SIZES = [0, 65, 1000, 4 * KIB + 1, 50001, MIB, 64 * MIB]
 # Two messages at least, and otherwise no more bytes in flight than this.

@@ -18,6 +18,23 @@ class Reference(NamedTuple):
     name: str
     find: Callable[[RowResult, str, str], float | None]
 
+    def beside(
+        self, result: RowResult, case: str, subject: str, metric: str
+    ) -> tuple[float, float] | None:
+        """The subject's figure and this one, in the repeat with the median ratio.
+
+        The machine changes speed between repeats, so two medians do not compare.
+        """
+        pairs = []
+        for index in range(len(result.outcomes[case][subject].runs)):
+            repeat = result.repeat(index)
+            figure = repeat.median(case, subject, metric)
+            base = self.find(repeat, case, metric)
+            if figure is not None and base:
+                pairs.append((figure, base))
+        pairs.sort(key=lambda pair: pair[0] / pair[1])
+        return pairs[len(pairs) // 2] if pairs else None
+
 
 def best_of(*rivals: str) -> Reference:
     def find(result: RowResult, case: str, metric: str) -> float | None:
@@ -36,6 +53,7 @@ def linkx_at(case: str) -> Reference:
 
 
 RAIL_SUM = Reference("the rails' sum", lambda result, *_: result.rail_sum_mb_per_s)
+ONE = Reference("1", lambda *_: 1)
 
 
 class Verdict(NamedTuple):
@@ -72,10 +90,10 @@ class Target:
             return None
         if outcome.problem:
             return Verdict(self.demand(), outcome.problem.status, False)
-        figure = outcome.median(self.metric)
-        base = self.reference.find(result, case, self.metric) if self.reference else 1
-        if figure is None or not base:
+        pair = (self.reference or ONE).beside(result, case, self.subject, self.metric)
+        if not pair:
             return Verdict(self.demand(), "nothing to compare with", None)
+        figure, base = pair
         if self.margin:
             achieved = f"{figure - base:+.3f}"
         else:
