@@ -153,6 +153,32 @@ static void order__outlasts_a_removal_during_first_contact(void)
 	require(receives[0]->message == first, "the first send is overtaken");
 }
 
+static void life__late_join_of_a_dead_one_does_not_end_the_next(void)
+{
+	struct outfit outfit = plain_outfit;
+	struct stream stream;
+	struct node *client, *server;
+
+	outfit.by_sockaddr = true;
+	client = node_on(LIST(1), &outfit);
+	server = node_on(LIST(1), &outfit);
+	stream = stream_between(client, server);
+	post_send(&stream, 8, 0);
+	while (TAILQ_EMPTY(&server->life->core.unjoined))
+		sim_step(NEVER);
+	TAILQ_FIRST(&client->life->ends)->out.stalled_until = sim.now + MSEC;
+	sim_run_for(100 * USEC);
+	life_close(client->life);
+	sim_run_for(100 * USEC);
+	life_start(client);
+	stream = stream_between(client, server);
+	expect_end(stream_post(&stream, 8), MSEC / 2, 0);
+	while (server->life->core.stats.peers < 2)
+		require(sim_step(NEVER), "the late join never comes");
+	stream = stream_between(server, client);
+	expect_end(stream_post(&stream, 8), MSEC, 0);
+}
+
 const struct scenario meeting_scenarios[] = {
 	SCENARIO(pairing__subnets_in_different_orders),
 	SCENARIO(pairing__only_shared_subnets),
@@ -163,5 +189,6 @@ const struct scenario meeting_scenarios[] = {
 	SCENARIO(pairing__no_path),
 	SCENARIO(version__another_is_refused_by_name),
 	SCENARIO(order__outlasts_a_removal_during_first_contact),
+	SCENARIO(life__late_join_of_a_dead_one_does_not_end_the_next),
 	{ 0 },
 };

@@ -184,7 +184,10 @@ static struct lx_lane *find(const struct step *step, struct lx_peer *peer,
 	}
 	lx_peer_set_life(peer, card->life);
 	peer->state = LX_PEER_FOUND;
-	peer->found_at = step->core->now;
+	/* A dead life's join may come late, but its call came while it lived.
+	 */
+	peer->found_at =
+		step->pipe->lane ? step->core->now : step->pipe->accepted_at;
 	peer->refused_at = 0;
 	lx_peer_name(peer, NULL);
 	return lane;
