@@ -5,10 +5,11 @@
 DEPS=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")/.deps
 readonly DEPS
 readonly LIBFABRIC_OLDEST=2.1
-# The Debian release whose source package has that version.
-readonly LIBFABRIC_SUITE=trixie
+# The Debian release that has that version, and the kernel for verbs guests.
+readonly SUITE=trixie
 readonly NEWEST_STACK=$DEPS/newest
 readonly MPICH_STACK=$DEPS/mpich
+readonly GUEST_KERNEL=$DEPS/guest-kernel
 
 say() {
 	echo "==> $*" >&2
@@ -112,26 +113,54 @@ debian_mirror() {
 	apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
 }
 
-# apt gets a source list and a state of its own, and the system's stay as
-# they are.
-fetch_libfabric_source() {
-	local work=$DEPS/apt mirror
-	local apt=(apt-get -o "Dir::Etc::SourceList=$work/sources.list"
-		-o "Dir::Etc::SourceParts=$work/empty" -o "Dir::Cache=$work"
-		-o "Dir::State::Lists=$work/lists" -o "APT::Sandbox::User=$(id -un)")
+# usage: enter_suite deb|deb-src DIRECTORY
+# Moves to a new directory, where apt sees $SUITE alone. The system's sources
+# and state stay as they are.
+enter_suite() {
+	local work=$2 mirror
 
 	[[ $(debian_mirror) ]] || as_root apt-get update
 	mirror=$(debian_mirror)
 	[[ $mirror ]] || die "apt knows no Debian mirror"
-	rm -rf "$work" "$DEPS/libfabric-source"
+	rm -rf "$work"
 	mkdir -p "$work"/{empty,lists/partial}
 	cd "$work" || return
-	echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
-		"$mirror $LIBFABRIC_SUITE main" >sources.list
-	"${apt[@]}" update --error-on=any
-	"${apt[@]}" source libfabric
+	echo "$1 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
+		"$mirror $SUITE main" >sources.list
+	suite_apt get update --error-on=any
+}
+
+# usage: suite_apt get|cache ARGUMENT...
+suite_apt() {
+	"apt-$1" -o "Dir::Etc::SourceList=$PWD/sources.list" \
+		-o "Dir::Etc::SourceParts=$PWD/empty" -o "Dir::Cache=$PWD" \
+		-o "Dir::State::Lists=$PWD/lists" -o Dir::State::status=/dev/null \
+		-o "APT::Sandbox::User=$(id -un)" "${@:2}"
+}
+
+fetch_libfabric_source() {
+	enter_suite deb-src "$DEPS/apt"
+	suite_apt get source libfabric
+	rm -rf "$DEPS/libfabric-source"
 	mv libfabric-*/ "$DEPS/libfabric-source"
-	rm -rf "$work"
+	rm -rf "$DEPS/apt"
+}
+
+# Unpacks a kernel in $GUEST_KERNEL, without installing it.
+unpack_guest_kernel() {
+	local image
+
+	rm -rf "$GUEST_KERNEL"
+	enter_suite deb "$GUEST_KERNEL/apt"
+	image=$(suite_apt cache depends linux-image-amd64 |
+		awk '/Depends: linux-image/ { print $2 }')
+	suite_apt get download "$image"
+	dpkg -x ./*.deb "$GUEST_KERNEL"
+	cd "$GUEST_KERNEL" || return
+	mv usr/lib lib
+	mv boot/vmlinuz-* vmlinuz
+	rm -rf apt lib/modules/*/kernel/{sound,drivers/{gpu,media}}
+	busybox depmod -b . "${image#linux-image-}"
 }
 
 # usage: build_and_install SOURCE_DIRECTORY CONFIGURE_OPTION...
