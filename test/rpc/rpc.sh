@@ -22,7 +22,8 @@ spawn() {
 
 # usage: load NAME HOST CLIENTS OFFSET BYTES STEP...
 load() {
-	spawn "$1" "$2" "$top_builddir/test/rpc/rpc_load" "$ADDRESS" "${@:3}"
+	spawn "$1" "$2" nice -n "${NICENESS-0}" "$top_builddir/test/rpc/rpc_load" \
+		"$ADDRESS" "${@:3}"
 }
 
 # usage: tell SIGNAL NAME
@@ -199,8 +200,10 @@ case_restart() {
 
 # usage: load_batch NAME INDEX STEP...
 # Remote clients have no use for shm, and opening it takes most of their time.
+# Their threads would also starve the server, as other hosts' could not.
 load_batch() {
-	FI_LINKX_PROV_LINKS=tcp load "$1" 1 $BATCH $(($2 * BATCH * 64)) 64 "${@:3}"
+	FI_LINKX_PROV_LINKS=tcp NICENESS=19 \
+		load "$1" 1 $BATCH $(($2 * BATCH * 64)) 64 "${@:3}"
 }
 
 # Half of the clients close, and half die in the middle of a call.
