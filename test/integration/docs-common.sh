@@ -27,7 +27,8 @@ make_script() {
 # The pages' ./app and wrapped commands go in the new working directory.
 enter_example_hosts() {
 	hosts_enter "$@"
-	hosts_create 2 0 0
+	# Unshaped, one rail may be as fast as two, and take all the traffic.
+	hosts_create 2 1000 1000
 	hosts_add_management
 	cd "$TMPDIR" || exit
 	PATH=$TMPDIR:$PATH

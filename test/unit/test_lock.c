@@ -95,6 +95,10 @@ static void a_favourite_that_is_inside_cannot_take_it_again(void **state)
 {
 	struct lock_pass *pass;
 
+#ifdef __SANITIZE_THREAD__
+	print_message("ThreadSanitizer misses pthread_mutex_clocklock\n");
+	skip();
+#endif
 	need_membarrier();
 	enter_often();
 	pass = lock_enter(&lock);
